@@ -1,0 +1,87 @@
+# Finds each library in the first of three places: installed on the system; from conda-forge, if micromamba or conda is
+# on PATH; or as the pinned upstream release.
+include(FetchContent)
+
+set(ORTOLAN_DEPENDENCY_PREFIX "${PROJECT_BINARY_DIR}/dependencies" CACHE PATH "Where conda-forge packages are put")
+find_program(ORTOLAN_CONDA NAMES micromamba mamba conda DOC "Installs missing libraries; OFF to fetch their sources")
+
+function(ortolan_install_from_conda prefix packages)
+  message(STATUS "Installing ${packages} from conda-forge")
+  execute_process(
+    COMMAND "${ORTOLAN_CONDA}" create --yes --quiet --no-deps --prefix "${prefix}" --override-channels
+            --channel conda-forge ${packages}
+    RESULT_VARIABLE failed OUTPUT_VARIABLE log ERROR_VARIABLE log)
+  if(failed)
+    message(WARNING "Could not install ${packages} from conda-forge:\n${log}")
+  endif()
+endfunction()
+
+function(ortolan_fetch name url)
+  FetchContent_Declare(${name} URL "${url}" DOWNLOAD_EXTRACT_TIMESTAMP ON SYSTEM ${ARGN})
+  FetchContent_MakeAvailable(${name})
+  set(${name}_SOURCE_DIR "${${name}_SOURCE_DIR}" PARENT_SCOPE)
+endfunction()
+
+# Defines ortolan_<name> for a library of which only the headers are used, so that nothing need be found at run time.
+# An installed copy is new enough if its HEADER matches the regular expression HAS.
+function(ortolan_header_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "HEADER;HAS;CONDA;URL;SUBFOLDER" "")
+  function(ortolan_is_new_enough result folder)
+    file(STRINGS "${folder}/${ARG_HEADER}" lines REGEX "${ARG_HAS}")
+    if(lines STREQUAL "")
+      set(${result} FALSE PARENT_SCOPE)
+    endif()
+  endfunction()
+
+  set(prefix "${ORTOLAN_DEPENDENCY_PREFIX}/${name}")
+  set(search ORTOLAN_${name}_INCLUDE "${ARG_HEADER}" PATHS "${prefix}/include" VALIDATOR ortolan_is_new_enough)
+  find_path(${search} NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT ORTOLAN_${name}_INCLUDE AND ORTOLAN_CONDA)
+    ortolan_install_from_conda("${prefix}" "${ARG_CONDA}")
+    find_path(${search} NO_CMAKE_FIND_ROOT_PATH)
+  endif()
+  if(NOT ORTOLAN_${name}_INCLUDE)
+    ortolan_fetch(${name} "${ARG_URL}" SOURCE_SUBDIR headers-only)
+    set(ORTOLAN_${name}_INCLUDE "${${name}_SOURCE_DIR}/${ARG_SUBFOLDER}")
+  endif()
+  add_library(ortolan_${name} INTERFACE)
+  target_include_directories(ortolan_${name} SYSTEM INTERFACE "${ORTOLAN_${name}_INCLUDE}")
+endfunction()
+
+find_package(Threads REQUIRED)
+
+ortolan_header_library(highway
+  HEADER hwy/base.h HAS "define HWY_MINOR ([4-9]|[1-9][0-9])" CONDA libhwy=1.4
+  URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz SUBFOLDER .)
+ortolan_header_library(fmt
+  HEADER fmt/base.h HAS "define FMT_VERSION 1[1-9]" CONDA fmt=12
+  URL https://github.com/fmtlib/fmt/archive/refs/tags/12.1.0.tar.gz SUBFOLDER include)
+
+if(ORTOLAN_COMMAND)
+  ortolan_header_library(cli11
+    HEADER CLI/Version.hpp HAS "define CLI11_VERSION_MAJOR [2-9]" CONDA cli11=2
+    URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.5.0.tar.gz SUBFOLDER include)
+
+  find_package(JPEG QUIET)
+  find_package(PNG QUIET)
+  if(NOT (JPEG_FOUND AND PNG_FOUND) AND ORTOLAN_CONDA)
+    ortolan_install_from_conda("${ORTOLAN_DEPENDENCY_PREFIX}/pictures" "libjpeg-turbo;libpng;libzlib;zlib")
+    list(APPEND CMAKE_PREFIX_PATH "${ORTOLAN_DEPENDENCY_PREFIX}/pictures")
+    find_package(JPEG QUIET)
+    find_package(PNG QUIET)
+  endif()
+  # libjpeg-turbo refuses to be built inside another CMake project, so these two have no third place.
+  if(NOT (JPEG_FOUND AND PNG_FOUND))
+    message(FATAL_ERROR "The ortolan command needs libjpeg and libpng (on Debian: apt install libjpeg-dev libpng-dev). "
+                        "To build without the command, pass -DORTOLAN_COMMAND=OFF.")
+  endif()
+endif()
+
+if(ORTOLAN_TESTS)
+  # GoogleTest must be built with this compiler's standard library, which conda-forge's is not.
+  find_package(GTest CONFIG QUIET)
+  if(NOT GTest_FOUND)
+    set(INSTALL_GTEST OFF)
+    ortolan_fetch(googletest https://github.com/google/googletest/archive/refs/tags/v1.17.0.tar.gz)
+  endif()
+endif()

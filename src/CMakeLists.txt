@@ -1,0 +1,62 @@
+# ortolan_engine has everything, for the tests and the Python module. The shared library exports only the public API.
+
+add_library(ortolan_internal INTERFACE)
+target_include_directories(ortolan_internal INTERFACE "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(ortolan_internal INTERFACE ortolan_fmt Threads::Threads)
+
+# Results must not depend on whether the compiler chooses to fuse a multiplication with an addition.
+target_compile_options(ortolan_internal INTERFACE -ffp-contract=off -fno-math-errno)
+
+set(objects "")
+
+# Compiles src/kernels/simd/ for one instruction set.
+function(ortolan_add_instruction_set name lanes)
+  file(GLOB sources CONFIGURE_DEPENDS kernels/simd/*.cc)
+  add_library(ortolan_${name} OBJECT ${sources})
+  target_link_libraries(ortolan_${name} PRIVATE ortolan_internal ortolan_highway)
+  target_compile_options(ortolan_${name} PRIVATE ${ARGN})
+  target_compile_definitions(ortolan_${name} PRIVATE
+    ORTOLAN_TARGET=${name} ORTOLAN_TARGET_NAME="${name}" ORTOLAN_TARGET_LANES=${lanes}
+    HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  set_target_properties(ortolan_${name} PROPERTIES UNITY_BUILD ${ORTOLAN_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  set(objects ${objects} $<TARGET_OBJECTS:ortolan_${name}> PARENT_SCOPE)
+  set_property(GLOBAL APPEND PROPERTY ORTOLAN_INSTRUCTION_SETS ${name})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  ortolan_add_instruction_set(neon 4 -march=armv8-a)
+else()
+  ortolan_add_instruction_set(avx512 16 -march=x86-64-v4)
+  ortolan_add_instruction_set(avx2 8 -march=x86-64-v3)
+  ortolan_add_instruction_set(baseline 4 -march=x86-64)
+endif()
+
+foreach(layer base kernels graph onnx ops rewrite runtime)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cc)
+  add_library(ortolan_${layer} OBJECT ${sources})
+  target_link_libraries(ortolan_${layer} PRIVATE ortolan_internal)
+  # Most of a file's compile time goes into the standard library's templates, which a batch of files shares.
+  set_target_properties(ortolan_${layer} PROPERTIES UNITY_BUILD ${ORTOLAN_UNITY} UNITY_BUILD_BATCH_SIZE 7)
+  list(APPEND objects $<TARGET_OBJECTS:ortolan_${layer}>)
+endforeach()
+
+# These layers have no loops over elements, so -O3 would only make them larger and slower to build.
+foreach(layer base graph onnx rewrite runtime)
+  target_compile_options(ortolan_${layer} PRIVATE $<$<CONFIG:Release>:-O2>)
+endforeach()
+set_source_files_properties(base/text.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(ortolan_runtime PRIVATE ORTOLAN_VERSION="${PROJECT_VERSION}")
+
+add_library(ortolan_engine STATIC ${objects})
+target_link_libraries(ortolan_engine PUBLIC ortolan_internal)
+
+add_library(ortolan SHARED ${objects})
+add_library(ortolan::ortolan ALIAS ortolan)
+target_include_directories(ortolan PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_compile_features(ortolan PUBLIC cxx_std_20)
+target_link_libraries(ortolan PRIVATE Threads::Threads)
+set_target_properties(ortolan PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# Sleeping workers run this library's code, so it must stay mapped after dlclose.
+target_link_options(ortolan PRIVATE LINKER:-z,nodelete)
+target_link_options(ortolan_engine INTERFACE LINKER:-z,nodelete)

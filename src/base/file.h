@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+
+namespace ortolan {
+
+/// A regular file, open for reading.
+class File {
+ public:
+  explicit File(const std::filesystem::path& path);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  size_t size() const { return size_; }
+
+  /// The whole file, of which only the pages that are touched take memory.
+  std::span<const std::byte> map();
+
+  /// Fills `into` from `offset`, without going through the mapping. Any thread may read.
+  void read(size_t offset, std::span<std::byte> into) const;
+
+ private:
+  [[noreturn]] void fail_to(const char* action, int error) const;
+
+  std::string name_;
+  int descriptor_;
+  size_t size_ = 0;
+  void* mapping_ = nullptr;
+};
+
+}  // namespace ortolan

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "base/function_ref.h"
+
+namespace ortolan {
+
+/// A cache line, which is also the widest vector.
+inline constexpr int64_t kAlignment = 64;
+
+using Memory = std::shared_ptr<std::byte>;
+
+/// Aligned, uninitialised memory from the heap.
+Memory allocate(size_t bytes);
+
+/// The same for memory that is kept and read often. Large blocks get huge pages and go straight back to the system.
+Memory allocate_pages(size_t bytes);
+
+using Allocator = FunctionRef<Memory(size_t bytes)>;
+
+/// Packs a model's many weights into shared huge pages. Any thread may allocate.
+class WeightArena {
+ public:
+  Memory allocate(size_t bytes);
+
+ private:
+  std::mutex mutex_;
+  size_t total_ = 0;
+  Memory chunk_;
+  size_t chunk_used_ = 0;
+};
+
+/// Working memory for one task, taken from a stack that belongs to the thread and so stays in its caches.
+class ScratchBytes {
+ public:
+  explicit ScratchBytes(size_t bytes);
+  ~ScratchBytes();
+  ScratchBytes(const ScratchBytes&) = delete;
+  ScratchBytes& operator=(const ScratchBytes&) = delete;
+
+ protected:
+  std::byte* bytes() const { return data_; }
+
+ private:
+  std::byte* data_;
+  Memory overflow_;
+};
+
+template <class T>
+class Scratch : ScratchBytes {
+ public:
+  explicit Scratch(int64_t count) : ScratchBytes(count * sizeof(T)) {}
+
+  T* data() const { return reinterpret_cast<T*>(bytes()); }
+};
+
+}  // namespace ortolan

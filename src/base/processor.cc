@@ -1,0 +1,99 @@
+#include "base/processor.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <climits>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#include "base/integers.h"
+
+namespace ortolan {
+namespace {
+
+int64_t cores_of_quota(std::istream& quota_file, std::istream& period_file) {
+  int64_t quota = 0;  // No limit is spelled "max" or -1.
+  int64_t period = 0;
+  const bool limited = quota_file >> quota && period_file >> period && quota > 0 && period > 0;
+  return limited ? ceil_div(quota, period) : INT_MAX;
+}
+
+int64_t cgroup_cores() {
+  const std::filesystem::path root = "/sys/fs/cgroup";
+  std::ifstream v1_quota(root / "cpu/cpu.cfs_quota_us");
+  std::ifstream v1_period(root / "cpu/cpu.cfs_period_us");
+  int64_t cores = cores_of_quota(v1_quota, v1_period);
+
+  // In version 2, every ancestor of the process's group may set a limit.
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::/")) continue;
+    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
+      std::ifstream limit(root / group / "cpu.max");
+      cores = std::min(cores, cores_of_quota(limit, limit));
+      if (group == group.parent_path()) break;
+    }
+  }
+  return cores;
+}
+
+}  // namespace
+
+int usable_cores() {
+  static const int64_t quota = cgroup_cores();
+  cpu_set_t allowed;
+  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  const int64_t cores = known ? CPU_COUNT(&allowed) : static_cast<int>(std::thread::hardware_concurrency());
+  return static_cast<int>(std::clamp<int64_t>(cores, 1, quota));
+}
+
+void after_fork_in_child(void (*handler)()) {
+  pthread_atfork(nullptr, nullptr, handler);
+}
+
+#if defined(__x86_64__)
+
+bool processor_supports(std::string_view instruction_set) {
+  __builtin_cpu_init();
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (instruction_set == "avx512") return avx512;
+  if (instruction_set == "avx2") return avx2;
+  return instruction_set == "baseline";
+}
+
+uint64_t floating_point_mode() {
+  constexpr uint32_t kStatusFlags = 0x3f;
+  return __builtin_ia32_stmxcsr() & ~kStatusFlags;
+}
+
+void set_floating_point_mode(uint64_t mode) {
+  __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode));
+}
+
+#elif defined(__aarch64__)
+
+bool processor_supports(std::string_view instruction_set) {
+  return instruction_set == "neon";
+}
+
+uint64_t floating_point_mode() {
+  uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+
+void set_floating_point_mode(uint64_t mode) {
+  asm volatile("msr fpcr, %0" : : "r"(mode));
+}
+
+#else
+#error "Ortolan runs on x86-64 and Arm64"
+#endif
+
+}  // namespace ortolan

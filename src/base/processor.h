@@ -1,0 +1,31 @@
+// What the processor and the operating system allow.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace ortolan {
+
+/// The cores that this process may use: its affinity, capped by its cgroup's quota.
+int usable_cores();
+
+/// Whether the processor runs "avx512", "avx2", "neon" or "baseline" kernels.
+bool processor_supports(std::string_view instruction_set);
+
+/// The thread's rounding mode and treatment of denormals.
+uint64_t floating_point_mode();
+void set_floating_point_mode(uint64_t mode);
+
+/// Tells the core that the thread is only waiting.
+inline void spin_pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Has `handler` called in the child of every later fork.
+void after_fork_in_child(void (*handler)());
+
+}  // namespace ortolan

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <ortolan/tensor.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/fail.h"
+
+namespace ortolan {
+
+using Ints = std::vector<int64_t>;
+using Attribute = std::variant<int64_t, float, std::string, Tensor, Ints, std::vector<float>, std::vector<std::string>>;
+
+/// What an operator is built from: a node's attributes, and the version of the operator set that it belongs to.
+class Attributes {
+ public:
+  explicit Attributes(int64_t opset) : opset_(opset) {}
+
+  int64_t opset() const { return opset_; }
+
+  void set(std::string name, Attribute value) { values_.insert_or_assign(std::move(name), std::move(value)); }
+
+  const Attribute* find_any(std::string_view name) const {
+    const auto found = values_.find(name);
+    return found == values_.end() ? nullptr : &found->second;
+  }
+
+  template <class T>
+  std::optional<T> find(std::string_view name) const {
+    const Attribute* attribute = find_any(name);
+    if (attribute == nullptr) return std::nullopt;
+    const T* value = std::get_if<T>(attribute);
+    if (value == nullptr) fail(ErrorKind::InvalidModel, "attribute '{}' has the wrong type", name);
+    return *value;
+  }
+
+  template <class T>
+  T required(std::string_view name) const {
+    std::optional<T> value = find<T>(name);
+    if (!value) fail(ErrorKind::InvalidModel, "attribute '{}' is missing", name);
+    return std::move(*value);
+  }
+
+  int64_t integer(std::string_view name, int64_t otherwise) const { return find<int64_t>(name).value_or(otherwise); }
+  bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
+  float real(std::string_view name, float otherwise) const { return find<float>(name).value_or(otherwise); }
+  Ints integers(std::string_view name) const { return find<Ints>(name).value_or(Ints()); }
+
+  /// A string attribute as the enumerator at the same place as its spelling. The first is the default.
+  template <class Enum>
+  Enum choice(std::string_view name, std::initializer_list<std::string_view> spellings) const {
+    return static_cast<Enum>(choice_index(name, spellings));
+  }
+
+ private:
+  size_t choice_index(std::string_view name, std::initializer_list<std::string_view> spellings) const;
+
+  int64_t opset_;
+  std::map<std::string, Attribute, std::less<>> values_;
+};
+
+}  // namespace ortolan

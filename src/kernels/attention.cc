@@ -1,0 +1,63 @@
+#include "kernels/attention.h"
+
+#include "base/integers.h"
+#include "kernels/matrix.h"
+
+namespace ortolan {
+
+void attend(Threads threads, const AttentionViews& views, float scale, bool zeroes_nan_rows) {
+  const size_t rank = views.out.rank();
+  const int64_t heads = element_count(views.out.shape, 0, rank - 2);
+  const int64_t rows = views.out.shape[rank - 2];
+  const int64_t width = views.out.shape.back();
+  const int64_t depth = views.queries.shape.back();
+  const int64_t length = views.keys.shape.back();
+  if (heads * rows * width == 0) return;
+
+  // An exponential costs about as much as 16 multiply-adds, and packing as much as 8 rows.
+  const double scores = static_cast<double>(heads) * static_cast<double>(rows + 8) * static_cast<double>(length);
+  threads = threads.for_cycles(cycles_of_products(scores * static_cast<double>(depth + width + 16)));
+
+  // Each task packs its head's keys and values, so heads are cut only as far as the threads need.
+  constexpr int64_t kTasksPerThread = 4;
+  constexpr int64_t kFewestRows = 8 * kTileRows;
+  const int64_t wanted_parts = threads.size() == 1 ? 1 : ceil_div(threads.size() * kTasksPerThread, heads);
+  const int64_t parts = std::min(wanted_parts, ceil_div(rows, kFewestRows));
+  constexpr int64_t kScoreFloats = 32 << 10;
+  const int64_t score_stride = round_up(length, 32) + 16;  // An odd number of cache lines, so rows do not collide.
+  const int64_t block_rows = std::clamp(kScoreFloats / score_stride / kTileRows, int64_t{4}, int64_t{8}) * kTileRows;
+
+  threads.for_each(heads * parts, [&](int64_t task) {
+    const auto matrix = [&](const View& view) {
+      const float* data = view.as<float>() + offset_of(task / parts, views.out.shape, view.strides, rank - 2);
+      return Operand{data, view.strides[rank - 2], view.strides[rank - 1]};
+    };
+    const Scratch<float> packed(Panels::size(depth, length) + Panels::size(length, width));
+    const Panels keys{packed.data(), depth, length};
+    const Panels values{packed.data() + Panels::size(depth, length), length, width};
+    keys.pack(matrix(views.keys));
+    values.pack(matrix(views.values));
+
+    const Scratch<float> weights(block_rows * score_stride);
+    const Scratch<float> factors(block_rows);
+    const auto [first, last] = share(task % parts, parts, rows, kTileRows);
+    for (int64_t row = first; row < last; row += block_rows) {
+      const int64_t count = std::min(block_rows, last - row);
+      const Operand queries = at(matrix(views.queries), row, 0);
+      const Block block{weights.data(), score_stride, count, length};
+      if (length > 0) {
+        const Operand mask = views.mask != nullptr ? at(matrix(*views.mask), row, 0) : Operand{};
+        multiply_block(LeftRows::plain(queries.data, queries.row_stride, depth), keys, Destination(block),
+                       {0, count, 0, length});
+        kernels().softmax({operand_of(block), scale, mask, zeroes_nan_rows, factors.data(), block});
+      }
+
+      const Operand corner = at(matrix(views.out), row, 0);
+      const Block out{const_cast<float*>(corner.data), corner.row_stride, count, width};
+      multiply_block(LeftRows::plain(block.data, score_stride, length), values, Destination(out), {0, count, 0, width});
+      if (length > 0) kernels().elementwise({Opcode::Mul}, operand_of(out), {factors.data(), 1, 0}, out);
+    }
+  });
+}
+
+}  // namespace ortolan

@@ -1,0 +1,21 @@
+// softmax(Q K^T * scale + mask) V, for a few rows of Q at a time, so that the scores never leave the cache.
+#pragma once
+
+#include "base/threads.h"
+#include "base/view.h"
+
+namespace ortolan {
+
+/// All views have the same leading axes, along which they may be broadcast, and then the two named here.
+struct AttentionViews {
+  const View& queries;  // [rows, depth], with contiguous rows
+  const View& keys;     // [depth, length]
+  const View& values;   // [length, width]
+  const View* mask;     // [rows, length], with column stride 0 or 1; optional
+  const View& out;      // [rows, width], with contiguous rows
+};
+
+/// With `zeroes_nan_rows`, a row whose softmax is NaN, as when all of it is masked by -infinity, has weights of 0.
+void attend(Threads threads, const AttentionViews& views, float scale, bool zeroes_nan_rows);
+
+}  // namespace ortolan

@@ -1,0 +1,122 @@
+#include "kernels/convolution.h"
+
+#include "base/integers.h"
+#include "kernels/copy.h"
+
+namespace ortolan {
+namespace {
+
+void convolve_depthwise(Threads threads, const View& image, const Window& window, const Filter& filter,
+                        const Destination& out) {
+  for_each_pixel_run(threads, window, image, 0, out.rows(), [&](const Taps& taps, int64_t pixel, int64_t count) {
+    const Block block = out.block(pixel, count, 0, out.columns());
+    kernels().depthwise(taps, filter.depthwise_weights(), out.finish_at(pixel, 0), block);
+    out.complete(pixel, count, 0, out.columns());
+  });
+}
+
+/// If each output pixel reads just the input pixel of the same number, the distance between those.
+std::optional<int64_t> pointwise_stride(const View& image, const Window& window) {
+  for (size_t axis = 0; axis < window.rank(); ++axis) {
+    const bool keeps_pixels = window.strides[axis] == 1 && window.output[axis] == image.shape[axis + 2];
+    if (window.kernel[axis] != 1 || window.pads[axis] != 0 || !keeps_pixels) return std::nullopt;
+  }
+  return row_stride(image.shape, image.strides, order_with_innermost(image.rank(), 1));
+}
+
+bool kernel_rows_are_contiguous(const View& image, const Window& window, const Filter& filter) {
+  return filter.shape().groups == 1 && window.dilations.back() == 1 && image.strides.back() == image.shape[1] &&
+         window.stays_inside(image, window.rank() - 1);
+}
+
+}  // namespace
+
+Filter::Filter(const View& weights, int64_t groups, Allocator allocate) : shape_(weights.shape, groups) {
+  if (shape_.is_depthwise()) {
+    memory_ = allocate(Panels::size(shape_.taps, groups) * sizeof(float));
+    pack_channels(weights, {0, groups}, panels(0).data);
+    return;
+  }
+  memory_ = allocate(groups * Panels::size(shape_.taps * shape_.inputs, shape_.outputs) * sizeof(float));
+  for (int64_t group = 0; group < groups; ++group) {
+    const int64_t first = group * shape_.outputs;
+    for (int64_t column = 0; column < shape_.outputs; column += kernels().panel_width) {
+      const int64_t last_column = std::min(column + kernels().panel_width, shape_.outputs);
+      pack_channels(weights, {first + column, first + last_column}, panels(group).at(0, column));
+    }
+  }
+}
+
+Panels Filter::panels(int64_t group) const {
+  const int64_t depth = shape_.taps * shape_.inputs;
+  return {reinterpret_cast<float*>(memory_.get()) + group * Panels::size(depth, shape_.outputs), depth, shape_.outputs};
+}
+
+void Filter::pack_channels(const View& weights, Interval channels, float* to) {
+  View source = weights;
+  source.shape[0] = channels.last - channels.first;
+  source.data = reinterpret_cast<std::byte*>(weights.as<float>() + channels.first * weights.strides[0]);
+
+  Shape padded_shape = source.shape;
+  padded_shape[0] = round_up(source.shape[0], kernels().lanes);
+  if (padded_shape != source.shape) std::fill_n(to, element_count(padded_shape), 0.0f);
+  Axes order = order_with_innermost(weights.rank(), 1);
+  std::rotate(order.begin(), order.begin() + 1, order.end());
+  const View target{reinterpret_cast<std::byte*>(to), weights.type, source.shape, dense_strides(padded_shape, order)};
+  Copy(target, source)(Threads(1));
+}
+
+void convolve(Threads threads, const View& image, const Window& window, const Filter& filter, const Destination& out) {
+  if (filter.shape().is_depthwise()) return convolve_depthwise(threads, image, window, filter, out);
+
+  const int64_t inputs = filter.shape().inputs;
+  const int64_t outputs = filter.shape().outputs;
+  const std::optional<int64_t> pixel_stride = pointwise_stride(image, window);
+  Window runs = window;
+  int64_t run_length = inputs;
+  if (kernel_rows_are_contiguous(image, window, filter)) run_length *= std::exchange(runs.kernel.back(), 1);
+
+  const auto compute = [&](int64_t group, const BlockRange& block) {
+    const Destination group_out = out.part(0, out.rows(), group * outputs, outputs);
+    if (pixel_stride) {
+      const float* rows = image.as<float>() + block.row * *pixel_stride + group * inputs;
+      return multiply_block(LeftRows::plain(rows, *pixel_stride, inputs), filter.panels(group), group_out, block);
+    }
+    const PaddingPixel zeros(run_length * filter.shape().groups, 0);
+    const TapTable table(runs, image, zeros.data(), block.row, block.rows);
+    multiply_block(LeftRows::windowed(table.taps(group * inputs), run_length), filter.panels(group), group_out, block);
+  };
+  for_each_block(threads, filter.shape().groups, out.rows(), window.tap_count() * inputs, outputs, compute);
+}
+
+bool wants_padded_rows(const Window& window, const FilterShape& filter) {
+  constexpr int64_t kFewChannels = 8;
+  return filter.groups == 1 && !filter.is_depthwise() && filter.inputs <= kFewChannels && window.kernel.back() > 1 &&
+         window.dilations.back() == 1;
+}
+
+void pad_rows(Threads threads, const View& image, int64_t left_margin, const View& padded) {
+  const int64_t channels = image.shape[1];
+  const int64_t row_length = padded.shape.back() * channels;
+  const int64_t width = std::min(image.shape.back(), padded.shape.back() - left_margin);
+  Shape rows = image.shape;
+  rows[1] = 1;
+  const size_t row_axes = image.rank() - 1;
+
+  threads.for_ranges(
+      element_count(rows, 0, row_axes), static_cast<double>(row_length), [&](int64_t first, int64_t last) {
+        for (int64_t row = first; row < last; ++row) {
+          const float* from = image.as<float>() + offset_of(row, rows, image.strides, row_axes);
+          float* to = padded.as<float>() + row * row_length;
+          float* middle = std::fill_n(to, left_margin * channels, 0.0f);
+          if (channels == 1) {
+            copy_matrix({from, 0, image.strides.back()}, {middle, 0, 1, width});
+          } else {
+            copy_matrix({from, image.strides.back(), image.strides[1]}, {middle, channels, width, channels});
+          }
+          std::fill(middle + width * channels, to + row_length, 0.0f);
+        }
+      });
+}
+
+}  // namespace ortolan

@@ -1,0 +1,52 @@
+// Convolution over channels-last images, by whichever method is cheapest.
+#pragma once
+
+#include "base/integers.h"
+#include "kernels/matrix.h"
+#include "kernels/window.h"
+
+namespace ortolan {
+
+struct FilterShape {
+  /// `weights` is [outputs, inputs / groups, kernel...].
+  FilterShape(const Shape& weights, int64_t groups)
+      : groups(groups), inputs(weights[1]), outputs(weights[0] / groups), taps(element_count(weights, 2)) {}
+
+  bool is_depthwise() const { return inputs == 1 && outputs == 1; }
+
+  int64_t groups;
+  int64_t inputs;  // Of each group, like `outputs`.
+  int64_t outputs;
+  int64_t taps;
+};
+
+/// A convolution's weights, packed for the direct methods.
+class Filter {
+ public:
+  Filter(const View& weights, int64_t groups, Allocator allocate);
+
+  /// Copies some output channels of `weights` as [taps, inputs, channels], with the channels padded to whole vectors.
+  static void pack_channels(const View& weights, Interval channels, float* to);
+
+  const FilterShape& shape() const { return shape_; }
+
+  /// One group's matrix, whose k runs over taps and, within each, over channels.
+  Panels panels(int64_t group) const;
+  const float* depthwise_weights() const { return panels(0).data; }
+
+ private:
+  FilterShape shape_;
+  Memory memory_;
+};
+
+/// `image` is [batch, channels, spatial...] with contiguous channels.
+void convolve(Threads threads, const View& image, const Window& window, const Filter& filter, const Destination& out);
+
+/// Whether a copy of the image with its rows padded is worth making: with only a few channels, each kernel row can then
+/// be read as one run.
+bool wants_padded_rows(const Window& window, const FilterShape& filter);
+
+/// Copies `image`, of any strides, into the middle of the wider, channels-last `padded`, and zeroes the margins.
+void pad_rows(Threads threads, const View& image, int64_t left_margin, const View& padded);
+
+}  // namespace ortolan

@@ -1,0 +1,162 @@
+// The inner loops that are compiled once per instruction set (simd/), and what they take.
+//
+// Only plain data belongs here. An inline function would be compiled for every instruction set, and the linker might
+// keep the AVX-512 copy for a processor that cannot run it. Strides and sizes count elements.
+#pragma once
+
+#include <cstdint>
+
+namespace ortolan {
+
+/// A matrix to read. A stride of 0 repeats a row or a column.
+struct Operand {
+  const float* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+/// A matrix to write, whose rows are contiguous.
+struct Block {
+  float* data;
+  int64_t row_stride;
+  int64_t rows;
+  int64_t columns;
+};
+
+/// What is done to sums while they are still in registers: add a bias and a residual, then clamp.
+struct Finish {
+  static constexpr int kMostAddends = 2;
+
+  Operand addends[kMostAddends];  // With column stride 1.
+  int addend_count;
+  bool clamps;
+  float low;
+  float high;
+};
+
+/// A sliding window as pointers: tap t of output pixel p reads the channels at `pixels[t * stride + p] + offset`.
+struct Taps {
+  const float* const* pixels;
+  int64_t stride;
+  int64_t count;
+  int64_t offset;
+};
+
+/// Rows of A times one packed panel of B.
+struct PanelProduct {
+  const float* a;  // Null if the rows come from `taps`, each giving `depth` elements.
+  int64_t a_stride;
+  Taps taps;
+  int64_t depth;
+  const float* panel;     // For each k, `out.columns` elements padded to whole vectors.
+  const float* upcoming;  // The panel to prefetch meanwhile, of the same size.
+  Block out;
+  bool accumulates;  // Continue the sums that `out` holds.
+  Finish finish;
+};
+
+enum class Opcode : uint8_t {
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Min,
+  Max,
+  Pow,
+  Identity,  // This and those after it take one operand.
+  Scale,
+  Clamp,
+  HardSigmoid,
+  HardSwish,
+  Sigmoid,
+  Silu,
+  Tanh,
+  Erf,
+  Gelu,
+  Sqrt,
+};
+
+/// An elementwise function with its attributes.
+struct Function {
+  Opcode opcode;
+  float alpha = 0;
+  float beta = 0;
+};
+
+enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
+
+/// A run of Winograd tiles, each 6x6 pixels in and 4x4 out. The transformed side is 36 matrices of tiles x channels.
+struct WinogradTiles {
+  float* transformed;
+  int64_t matrix_stride;
+  int64_t tile_stride;
+  int64_t channels;
+};
+
+/// Where a tile's pixels go: pixel (y, x) is row `y * image_width + x` of `out` and of the addends.
+struct WinogradOutput {
+  float* data;
+  int64_t pixel_stride;
+  int64_t image_width;
+  int height;
+  int width;
+  Finish finish;
+};
+
+/// softmax(x * scale + mask) along rows.
+struct SoftmaxRows {
+  Operand x;  // With column stride 1.
+  float scale;
+  Operand mask;  // Optional.
+  bool zeroes_nan_rows;
+  float* row_factors;  // If given, rows are left unnormalised and the factors that they lack are stored here.
+  Block out;
+};
+
+struct NormalizeRows {
+  Operand x;  // With column stride 1.
+  float epsilon;
+  const float* scale;  // This and the three after it are optional.
+  const float* bias;
+  float* means;
+  float* inverse_deviations;
+  Block out;
+};
+
+struct Kernels {
+  const char* name;
+  int64_t lanes;
+  int64_t panel_width;
+
+  void (*multiply_panel)(const PanelProduct& product);
+
+  /// Operands have column stride 0 or 1, and `out` may be one of them.
+  void (*elementwise)(const Function& function, const Operand& a, const Operand& b, const Block& out);
+
+  /// Writes the transpose of a matrix of `out.columns` contiguous rows. Any 32-bit elements pass unchanged.
+  void (*transpose)(const float* from, int64_t from_stride, const Block& out);
+
+  /// Each row of `out` is a pixel. `weights` holds, for each tap, a row of channels padded to whole vectors.
+  void (*depthwise)(const Taps& taps, const float* weights, const Finish& finish, const Block& out);
+  void (*pool)(Reduction reduction, const Taps& taps, const Block& out);
+
+  void (*winograd_input)(const Taps& taps, int64_t tile_count, const WinogradTiles& tiles);
+
+  /// Transforms the first tile. Returns false if it is not finite.
+  bool (*winograd_output)(const WinogradTiles& tiles, const WinogradOutput& out);
+
+  void (*softmax)(const SoftmaxRows& rows);
+  void (*normalize)(const NormalizeRows& rows);
+
+  /// One result for each row, or for each column, of a matrix with contiguous rows.
+  void (*reduce_rows)(Reduction reduction, const Operand& x, int64_t rows, int64_t columns, float* out);
+  void (*reduce_columns)(Reduction reduction, const Operand& x, int64_t rows, int64_t columns, float* out);
+};
+
+/// The rows of A that the matrix kernel holds in registers at once, on every instruction set.
+inline constexpr int64_t kTileRows = 6;
+
+/// The best kernels that the processor and ORTOLAN_ISA allow.
+const Kernels& kernels();
+
+}  // namespace ortolan

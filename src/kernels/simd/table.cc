@@ -1,0 +1,24 @@
+#include "kernels/simd/table.h"
+
+namespace ortolan::ORTOLAN_TARGET {
+
+static_assert(kLanes == ORTOLAN_TARGET_LANES, "the compiler flags do not give Highway the intended instruction set");
+
+constinit const Kernels kKernels{
+    .name = ORTOLAN_TARGET_NAME,
+    .lanes = kLanes,
+    .panel_width = kPanelVectors * kLanes,
+    .multiply_panel = multiply_panel,
+    .elementwise = elementwise,
+    .transpose = transpose,
+    .depthwise = depthwise,
+    .pool = pool,
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
+    .softmax = softmax,
+    .normalize = normalize,
+    .reduce_rows = reduce_rows,
+    .reduce_columns = reduce_columns,
+};
+
+}  // namespace ortolan::ORTOLAN_TARGET

@@ -1,0 +1,25 @@
+// This instruction set's entries of the Kernels table, which describes them.
+#pragma once
+
+#include "kernels/simd/vector.h"
+
+namespace ortolan::ORTOLAN_TARGET {
+
+// A tile of 6 x kPanelVectors sums takes three quarters of the registers, leaving room for a row of B and a value of A.
+inline constexpr int kPanelVectors = kRegisters / 8;
+
+void multiply_panel(const PanelProduct& product);
+void elementwise(const Function& function, const Operand& a, const Operand& b, const Block& out);
+void transpose(const float* from, int64_t from_stride, const Block& out);
+void depthwise(const Taps& taps, const float* weights, const Finish& finish, const Block& out);
+void pool(Reduction reduction, const Taps& taps, const Block& out);
+void winograd_input(const Taps& taps, int64_t tile_count, const WinogradTiles& tiles);
+bool winograd_output(const WinogradTiles& tiles, const WinogradOutput& out);
+void softmax(const SoftmaxRows& rows);
+void normalize(const NormalizeRows& rows);
+void reduce_rows(Reduction reduction, const Operand& x, int64_t rows, int64_t columns, float* out);
+void reduce_columns(Reduction reduction, const Operand& x, int64_t rows, int64_t columns, float* out);
+
+extern const Kernels kKernels;
+
+}  // namespace ortolan::ORTOLAN_TARGET

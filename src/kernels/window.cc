@@ -1,0 +1,104 @@
+#include "kernels/window.h"
+
+#include "base/integers.h"
+
+namespace ortolan {
+namespace {
+
+/// Steps `position` through the first `rank` axes of `shape` in row-major order; false when it wraps around.
+bool advance(Shape& position, const Shape& shape, size_t rank) {
+  for (size_t axis = rank; axis-- > 0;) {
+    if (++position[axis] < shape[axis]) return true;
+    position[axis] = 0;
+  }
+  return false;
+}
+
+/// Fills in, for the `count` pixels from `position` on in one output row, the taps of the kernel row at `kernel_row`.
+void fill_kernel_row(const Window& window, const View& image, const float* start, const float* padding,
+                     const Shape& position, const Shape& kernel_row, int64_t count, const float** table,
+                     int64_t table_stride) {
+  const size_t last = window.rank() - 1;
+  bool is_inside = true;
+  for (size_t axis = 0; axis < last && is_inside; ++axis) {
+    const int64_t at =
+        position[axis] * window.strides[axis] + kernel_row[axis] * window.dilations[axis] - window.pads[axis];
+    is_inside = at >= 0 && at < image.shape[axis + 2];
+    if (is_inside) start += at * image.strides[axis + 2];
+  }
+
+  const int64_t width = is_inside ? image.shape.back() : 0;
+  const int64_t step = window.strides[last];
+  const int64_t pixel_stride = image.strides.back();
+  const int64_t dilation = window.dilations[last];
+  int64_t first_x = position[last] * step - window.pads[last];
+  for (int64_t taps_left = window.kernel[last]; taps_left > 0; --taps_left) {
+    int64_t begin = 0;
+    int64_t end = count;
+    while (begin < end && first_x + begin * step < 0) table[begin++] = padding;
+    while (begin < end && first_x + (end - 1) * step >= width) table[--end] = padding;
+    for (int64_t i = begin; i < end; ++i) table[i] = start + (first_x + i * step) * pixel_stride;
+    first_x += dilation;
+    table += table_stride;
+  }
+}
+
+}  // namespace
+
+bool Window::stays_inside(const View& image, size_t axis) const {
+  const int64_t furthest = (output[axis] - 1) * strides[axis] + (kernel[axis] - 1) * dilations[axis] - pads[axis];
+  return pads[axis] <= 0 && furthest < image.shape[axis + 2];
+}
+
+TapTable::TapTable(const Window& window, const View& image, const float* padding, int64_t first_pixel,
+                   int64_t pixel_count)
+    : pixel_count_(pixel_count), tap_count_(window.tap_count()), table_(pixel_count * tap_count_) {
+  if (tap_count_ == 0) return;
+  const size_t last = window.rank() - 1;
+  Shape position(window.rank());
+  int64_t batch = first_pixel;
+  for (size_t axis = window.rank(); axis-- > 0;) {
+    position[axis] = batch % window.output[axis];
+    batch /= window.output[axis];
+  }
+
+  Shape kernel_row(window.rank());
+  for (int64_t done = 0; done < pixel_count;) {
+    const int64_t count = std::min(pixel_count - done, window.output[last] - position[last]);
+    const float* start = image.as<float>() + batch * image.strides[0];
+    const float** table = table_.data() + done;
+    do {
+      fill_kernel_row(window, image, start, padding, position, kernel_row, count, table, pixel_count);
+      table += window.kernel[last] * pixel_count;
+    } while (advance(kernel_row, window.kernel, last));
+    done += count;
+    position[last] = 0;
+    if (!advance(position, window.output, last)) ++batch;
+  }
+}
+
+int64_t TapTable::most_pixels(const Window& window) {
+  constexpr int64_t kMostEntries = 1024;
+  constexpr int64_t kFewestPixels = 16;
+  return std::max(kFewestPixels, kMostEntries / std::max<int64_t>(window.tap_count(), 1));
+}
+
+void for_each_pixel_run(Threads threads, const Window& window, const View& image, float padding, int64_t pixels,
+                        FunctionRef<void(const Taps&, int64_t, int64_t)> compute) {
+  constexpr int64_t kPixelsPerTile = 4;
+  const int64_t channels = image.shape[1];
+  const auto cycles =
+      static_cast<double>(kPixelsPerTile * window.tap_count() * (ceil_div(channels, kernels().lanes) + 1));
+  threads.for_ranges(ceil_div(pixels, kPixelsPerTile), cycles, [&](int64_t first_tile, int64_t last_tile) {
+    const PaddingPixel padding_pixel(channels, padding);
+    const int64_t first = first_tile * kPixelsPerTile;
+    const int64_t last = std::min(pixels, last_tile * kPixelsPerTile);
+    const int64_t run = even_piece(last - first, TapTable::most_pixels(window), kPixelsPerTile);
+    for (int64_t pixel = first; pixel < last; pixel += run) {
+      const int64_t count = std::min(run, last - pixel);
+      compute(TapTable(window, image, padding_pixel.data(), pixel, count).taps(), pixel, count);
+    }
+  });
+}
+
+}  // namespace ortolan

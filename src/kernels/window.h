@@ -1,0 +1,56 @@
+// Sliding windows of any rank over channels-last images.
+//
+// Convolution and pooling share one mechanism: a small table of pointers, filled for each block of output pixels, says
+// where each tap reads. Taps in the padding point at a row of neutral values, so no kernel knows about borders.
+#pragma once
+
+#include "base/memory.h"
+#include "base/threads.h"
+#include "base/view.h"
+#include "kernels/kernels.h"
+
+namespace ortolan {
+
+/// Each member has one entry for each spatial axis.
+struct Window {
+  Shape kernel;
+  Shape strides;
+  Shape dilations;
+  Shape pads;  // Before the first pixel. The padding after the last follows from `output`.
+  Shape output;
+
+  size_t rank() const { return kernel.size(); }
+  int64_t tap_count() const { return element_count(kernel); }
+
+  /// Whether every tap of every output pixel lies inside `image` along `axis`.
+  bool stays_inside(const View& image, size_t axis) const;
+};
+
+/// The pointers for a run of output pixels, counted in row-major order across the batch.
+class TapTable {
+ public:
+  /// `image` is [batch, channels, spatial...] with contiguous channels; `padding` holds a pixel's worth of values.
+  TapTable(const Window& window, const View& image, const float* padding, int64_t first_pixel, int64_t pixel_count);
+
+  Taps taps(int64_t first_channel = 0) const { return {table_.data(), pixel_count_, tap_count_, first_channel}; }
+
+  /// The most pixels for which a table stays small beside the caches.
+  static int64_t most_pixels(const Window& window);
+
+ private:
+  int64_t pixel_count_;
+  int64_t tap_count_;
+  Scratch<const float*> table_;
+};
+
+/// A pixel of one value.
+class PaddingPixel : public Scratch<float> {
+ public:
+  PaddingPixel(int64_t channels, float value) : Scratch(channels) { std::fill_n(data(), channels, value); }
+};
+
+/// Cuts `pixels` output pixels into runs for a window that works on each channel alone, and shares them among threads.
+void for_each_pixel_run(Threads threads, const Window& window, const View& image, float padding, int64_t pixels,
+                        FunctionRef<void(const Taps&, int64_t first_pixel, int64_t pixel_count)> compute);
+
+}  // namespace ortolan

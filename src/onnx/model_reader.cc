@@ -1,0 +1,76 @@
+#include "onnx/model_reader.h"
+
+#include "onnx/graph_reader.h"
+#include "onnx/node_reader.h"
+
+namespace ortolan::onnx {
+namespace {
+
+/// Names the files that people most often take for a model. No ONNX writer starts a file with these bytes.
+void reject_other_formats(Bytes bytes) {
+  if (bytes.empty()) fail(ErrorKind::InvalidModel, "it has 0 bytes");
+  std::string_view start(reinterpret_cast<const char*>(bytes.data()), std::min<size_t>(bytes.size(), 256));
+  if (start.starts_with("version https://git-lfs")) {
+    fail(ErrorKind::InvalidModel, "it is a Git LFS pointer, not the model itself; run `git lfs pull` to fetch that");
+  }
+  if (start.starts_with("PK\x03\x04") || start.starts_with("\x80\x02")) {
+    fail(ErrorKind::InvalidModel,
+         "it is a zip archive or a pickle, such as a PyTorch checkpoint; export the model to ONNX");
+  }
+  if (start.starts_with("\x1f\x8b")) fail(ErrorKind::InvalidModel, "it is compressed with gzip; unpack it first");
+  start.remove_prefix(std::min(start.size(), start.find_first_not_of(" \r\n")));
+  if (start.starts_with("<!") || start.starts_with("<html")) {
+    fail(ErrorKind::InvalidModel, "it is a web page; download the raw file instead");
+  }
+}
+
+void read_opset(Bytes message, Metadata& metadata) {
+  enum { kDomain = 1, kVersion = 2 };
+  std::string domain;
+  int64_t version = 0;
+  for (const Field& field : Fields(message)) {
+    if (field.number() == kDomain) domain = normal_domain(field.string());
+    if (field.number() == kVersion) version = field.integer();
+  }
+  metadata.opsets[domain] = version;
+}
+
+}  // namespace
+
+StoredModel read_model(const Source& source, const Registry& registry) {
+  enum {
+    kIrVersion = 1,
+    kProducer = 2,
+    kProducerVersion = 3,
+    kDomain = 4,
+    kModelVersion = 5,
+    kDescription = 6,
+    kGraph = 7,
+    kOpset = 8,
+    kCustom = 14,
+  };
+  reject_other_formats(source.bytes());
+
+  StoredModel model;
+  Metadata& metadata = model.metadata;
+  std::optional<Bytes> graph;
+  for (const Field& field : Fields(source.bytes())) {
+    if (field.number() == kIrVersion) metadata.ir_version = field.integer();
+    if (field.number() == kProducer) metadata.producer = field.string();
+    if (field.number() == kProducerVersion) metadata.producer_version = field.string();
+    if (field.number() == kDomain) metadata.domain = field.string();
+    if (field.number() == kModelVersion) metadata.model_version = field.integer();
+    if (field.number() == kDescription) metadata.description = field.string();
+    if (field.number() == kGraph) graph = field.bytes();
+    if (field.number() == kOpset) read_opset(field.bytes(), metadata);
+    if (field.number() == kCustom) metadata.custom.insert(read_key_and_value(field.bytes()));
+  }
+  if (!graph) fail(ErrorKind::InvalidModel, "it has no graph, so it is cut short or not an ONNX model");
+
+  // Opsets came with IR version 3.
+  if (metadata.opsets.empty() && metadata.ir_version < 3) metadata.opsets[""] = 1;
+  read_graph(*graph, source, registry, model);
+  return model;
+}
+
+}  // namespace ortolan::onnx

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "base/file.h"
+#include "onnx/wire.h"
+
+namespace ortolan::onnx {
+
+/// Fills a buffer with a tensor's bytes. Any thread may call it, for as long as the model is being loaded.
+using ByteReader = std::function<void(std::span<std::byte> into)>;
+
+/// Where a model's bytes are: a file or the caller's memory, and the files of external data beside it.
+class Source {
+ public:
+  explicit Source(const std::filesystem::path& file);
+  Source(Bytes bytes, const std::filesystem::path& data_folder);
+
+  Bytes bytes() const { return bytes_; }
+
+  /// For messages: "'model.onnx'" or "the model in memory".
+  const std::string& name() const { return name_; }
+
+  /// A reader of `part` of bytes().
+  ByteReader reader(Bytes part) const;
+
+  /// A reader of `size` bytes of external data. Throws unless the file is in the model's folder and long enough.
+  ByteReader external_reader(const std::string& location, uint64_t offset, uint64_t size) const;
+
+ private:
+  std::filesystem::path find_external(const std::string& location) const;
+
+  std::string name_;
+  std::shared_ptr<File> file_;
+  Bytes bytes_;
+  std::filesystem::path folder_;
+  std::filesystem::path link_target_folder_;
+};
+
+}  // namespace ortolan::onnx

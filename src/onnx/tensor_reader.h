@@ -1,0 +1,19 @@
+#pragma once
+
+#include <ortolan/tensor.h>
+
+#include "onnx/source.h"
+
+namespace ortolan::onnx {
+
+/// A TensorProto whose elements have not been read yet.
+struct StoredTensor {
+  std::string name;
+  DataType type = DataType::Undefined;
+  Shape shape;
+  std::function<Tensor()> read;
+};
+
+StoredTensor read_tensor(Bytes message, const Source& source);
+
+}  // namespace ortolan::onnx

@@ -1,0 +1,69 @@
+// The protobuf wire format, read in place.
+//
+// libprotobuf would copy every weight, and is the usual cause of version clashes in the programs that embed us.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ortolan::onnx {
+
+using Bytes = std::span<const std::byte>;
+
+class Field {
+ public:
+  enum class Encoding { Varint = 0, Fixed64 = 1, Sized = 2, Fixed32 = 5 };
+
+  Field(uint64_t number, Encoding encoding, uint64_t varint, Bytes bytes)
+      : number_(number), encoding_(encoding), varint_(varint), bytes_(bytes) {}
+
+  uint64_t number() const { return number_; }
+
+  // Each of these throws if the field is not encoded that way.
+  int64_t integer() const;
+  float real() const;
+  Bytes bytes() const;
+  std::string string() const;
+
+  // A repeated field comes as many fields, or packed into one.
+  void append_to(std::vector<int64_t>& values) const;
+  void append_to(std::vector<float>& values) const;
+  void append_to(std::vector<double>& values) const;
+
+ private:
+  void expect(Encoding encoding) const;
+
+  template <class T>
+  void append_fixed(std::vector<T>& values, Encoding unpacked) const;
+
+  uint64_t number_;
+  Encoding encoding_;
+  uint64_t varint_;
+  Bytes bytes_;
+};
+
+/// The fields of a message, for a range-based loop.
+class Fields {
+ public:
+  explicit Fields(Bytes message) : rest_(message) { ++*this; }
+
+  Fields begin() const { return *this; }
+  static std::default_sentinel_t end() { return {}; }
+
+  const Field& operator*() const { return *current_; }
+  Fields& operator++();
+  bool operator==(std::default_sentinel_t /*end*/) const { return !current_; }
+
+ private:
+  Bytes rest_;
+  std::optional<Field> current_;
+};
+
+/// A StringStringEntryProto.
+std::pair<std::string, std::string> read_key_and_value(Bytes message);
+
+}  // namespace ortolan::onnx

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "graph/binder.h"
+
+namespace ortolan {
+
+/// MatMul(Softmax(MatMul(Q, K) * scale + mask), V), with every broadcast that those nodes allow. K comes transposed,
+/// the mask is optional, and Q, K and V are at least matrices.
+class ScaledAttention final : public Operator {
+ public:
+  ScaledAttention(float scale, bool zeroes_nan_rows) : scale_(scale), zeroes_nan_rows_(zeroes_nan_rows) {}
+
+  /// The same operator, laying out its result so that a Transpose by `order` after it is dense.
+  OperatorPtr with_output_order(Axes order) const;
+
+  void infer_shapes(Inference& node) const override;
+  void bind(Binder& binder) const override;
+
+ private:
+  float scale_;
+  bool zeroes_nan_rows_;
+  Axes output_order_;
+};
+
+}  // namespace ortolan

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "kernels/winograd.h"
+#include "ops/product.h"
+#include "ops/window_attributes.h"
+
+namespace ortolan {
+
+class Conv final : public Product {
+ public:
+  explicit Conv(const Attributes& attributes);
+
+  /// The same operator, free to use a method that rounds where direct arithmetic would be exact.
+  OperatorPtr with_fast_methods() const;
+
+  OperatorPtr prepare(Preparation& preparation) const override;
+
+ private:
+  std::shared_ptr<Product> clone() const override { return std::make_shared<Conv>(*this); }
+  Dims product_shape(const Inputs& inputs) const override;
+  std::optional<size_t> column_axis(const Inputs& /*inputs*/, size_t /*rank*/) const override { return 1; }
+  void add_own_tail(Binder& binder, ProductOutput::Tail& tail) const override;
+  void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override;
+
+  bool expects_winograd_to_pay(const Inputs& inputs) const;
+
+  WindowAttributes window_;
+  int64_t groups_;
+  bool allows_fast_methods_ = false;
+  std::optional<Filter> filter_;
+  std::optional<WinogradFilter> winograd_;
+};
+
+/// The attribute "group".
+int64_t group_count(const Attributes& attributes);
+
+/// Throws unless input 2, if given, has one value for each channel.
+void check_bias(const Inputs& inputs, const Dim& channels);
+
+/// Input 2, shaped so that it broadcasts along the channels of the output.
+const View& channel_bias(Binder& binder);
+
+}  // namespace ortolan

@@ -1,0 +1,55 @@
+#include <cmath>
+
+#include "ops/elementwise.h"
+#include "ops/operators.h"
+
+namespace ortolan {
+namespace {
+
+using Bools = TypeList<bool>;
+
+/// Exporters test sizes against -1, which a symbol never is.
+Dim equal_dims(const Dim& a, const Dim& b) {
+  if (a == b) return 1;
+  const auto never_meet = [](const Dim& x, const Dim& y) { return x.is_non_negative() && !may_reach(y, 0); };
+  return !may_equal(a, b) || never_meet(a, b) || never_meet(b, a) ? 0 : Dim::unknown();
+}
+
+class Where final : public Elementwise {
+ public:
+  void infer_types(Inference& node) const override {
+    node.require_type(0, Bools::contains);
+    node.require_same_type(1);
+    node.set_type(node.type(1));
+  }
+
+  std::optional<Dims> infer_contents(const Inference& node) const override {
+    return map_contents(node, [](const Dims& x) { return x[0].is_number() ? x[x[0] == 0 ? 2 : 1] : Dim::unknown(); });
+  }
+
+ private:
+  void bind_loop(Binder& binder, const View& out, const Views& inputs) const override {
+    const auto select = [](uint8_t condition, auto a, auto b) { return condition != 0 ? a : b; };
+    visit_width(out.type, [&]<class T>() {
+      add_map_step(binder, map_kernel<decltype(select), T, uint8_t, T, T>, {}, out, inputs);
+    });
+  }
+};
+
+}  // namespace
+
+void add_logic(Registry& registry) {
+  add_pointwise(registry, "Equal", binary<NumbersAndBool>(std::equal_to(), std::nullopt, equal_dims));
+  add_pointwise(registry, "Less", binary<Numbers>(std::less()));
+  add_pointwise(registry, "LessOrEqual", binary<Numbers>(std::less_equal()));
+  add_pointwise(registry, "Greater", binary<Numbers>(std::greater()));
+  add_pointwise(registry, "GreaterOrEqual", binary<Numbers>(std::greater_equal()));
+  add_pointwise(registry, "And", binary<Bools>(std::bit_and()));
+  add_pointwise(registry, "Or", binary<Bools>(std::bit_or()));
+  add_pointwise(registry, "Xor", binary<Bools>(std::bit_xor()));
+  add_pointwise(registry, "Not", unary<Bools>(std::logical_not()));
+  add_pointwise(registry, "IsNaN", unary<Floats>([](auto x) { return std::isnan(x); }));
+  registry.add<Where>("Where", 3);
+}
+
+}  // namespace ortolan

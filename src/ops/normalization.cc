@@ -1,0 +1,134 @@
+#include "ops/normalization.h"
+
+#include "ops/operators.h"
+#include "ops/product.h"
+
+namespace ortolan {
+namespace {
+
+/// Input 0 and output 0 as matrices of contiguous rows. A single axis stays where it lies if it is the innermost.
+class Rows {
+ public:
+  Rows(Binder& binder, RowAxes axes) : order_(row_major_order(binder.node().rank(0))) {
+    const bool is_single_axis = axes.last == axes.first + 1;
+    if (is_single_axis) {
+      order_ = memory_order(binder.input(0));
+      order_.erase(std::ranges::find(order_, axes.first) - order_.begin());
+      order_.push_back(axes.first);
+    }
+    const Layout layout{order_, is_single_axis ? Layout::Packing::Rows : Layout::Packing::Dense};
+    x_ = &binder.input(0, layout);
+    out_ = &binder.output(0, layout);
+    length_ = element_count(x_->shape, axes.first, axes.last);
+    const auto stride_of = [&](const View& view) {
+      return is_single_axis ? row_stride(view.shape, view.strides, order_).value_or(0) : length_;
+    };
+    x_stride_ = stride_of(*x_);
+    out_stride_ = stride_of(*out_);
+  }
+
+  const Axes& order() const { return order_; }
+  const View& out() const { return *out_; }
+
+  void for_each_run(Threads threads,
+                    FunctionRef<void(int64_t first_row, const Operand& x, const Block& out)> compute) const {
+    const int64_t count = length_ == 0 ? 0 : element_count(x_->shape) / length_;
+    threads.for_ranges(count, static_cast<double>(40 + length_), [&](int64_t first, int64_t last) {
+      compute(first, {x_->as<float>() + first * x_stride_, x_stride_, 1},
+              {out_->as<float>() + first * out_stride_, out_stride_, last - first, length_});
+    });
+  }
+
+ private:
+  Axes order_;
+  const View* x_;
+  const View* out_;
+  int64_t length_;
+  int64_t x_stride_;
+  int64_t out_stride_;
+};
+
+float* floats_of(const View* optional, int64_t offset = 0) {
+  return optional == nullptr ? nullptr : optional->as<float>() + offset;
+}
+
+}  // namespace
+
+RowAxes Softmax::row_axes(size_t rank) const {
+  const size_t axis = resolve_axis(axis_, rank);
+  return {axis, takes_later_axes_ ? rank : axis + 1};
+}
+
+void Softmax::infer_types(Inference& node) const {
+  node.require_type(0, Float32Only::contains);
+  node.set_type(node.type(0));
+}
+
+void Softmax::infer_shapes(Inference& node) const {
+  row_axes(node.rank(0));
+  node.set_shape(node.shape(0));
+}
+
+void Softmax::bind(Binder& binder) const {
+  binder.add_step([rows = Rows(binder, row_axes(binder.node().rank(0)))](Threads threads) {
+    rows.for_each_run(threads, [](int64_t, const Operand& x, const Block& out) {
+      kernels().softmax({x, 1, {}, false, nullptr, out});
+    });
+  });
+}
+
+void LayerNormalization::infer_types(Inference& node) const {
+  node.require_same_type();
+  node.require_type(0, Float32Only::contains);
+  Operator::infer_types(node);
+}
+
+void LayerNormalization::infer_shapes(Inference& node) const {
+  Dims shape = node.shape(0);
+  for (const size_t index : {1, 2}) {
+    require(!node.has(index) || may_broadcast_to(node.shape(index), shape),
+            "the scale and the bias must broadcast to the input's shape");
+  }
+  node.set_shape(shape);
+  const size_t first = resolve_axis(axis_, shape.size());
+  require(node.output_count() == 1 || product(shape, first) != 0, "an empty row has no mean");
+  std::fill(shape.begin() + first, shape.end(), 1);
+  node.set_shape(shape, 1);
+  node.set_shape(shape, 2);
+}
+
+void LayerNormalization::bind(Binder& binder) const {
+  const Inference& node = binder.node();
+  const size_t first = resolve_axis(axis_, node.rank(0));
+  const Rows rows(binder, {first, node.rank(0)});
+  const Shape row_shape(rows.out().shape.begin() + first, rows.out().shape.end());
+
+  // The kernel applies a scale and a bias that are the same for every row; any other gets a step of its own.
+  const auto fits_a_row = [&](size_t index) { return !node.has(index) || node.rank(index) <= row_shape.size(); };
+  const bool kernel_applies_both = fits_a_row(1) && fits_a_row(2);
+  const auto row_operand = [&](size_t index) -> const View* {
+    if (!node.has(index) || !kernel_applies_both) return nullptr;
+    return &binder.conform(binder.broadcast(binder.input(index), row_shape), Layout::dense(row_shape.size()));
+  };
+  const auto statistic = [&](size_t index) {
+    return index < node.output_count() ? &binder.output(index, {rows.order(), Layout::Packing::Dense}) : nullptr;
+  };
+
+  binder.add_step([rows, epsilon = epsilon_, scale = row_operand(1), bias = row_operand(2), means = statistic(1),
+                   inverse_deviations = statistic(2)](Threads threads) {
+    rows.for_each_run(threads, [&](int64_t row, const Operand& x, const Block& out) {
+      kernels().normalize({x, epsilon, floats_of(scale), floats_of(bias), floats_of(means, row),
+                           floats_of(inverse_deviations, row), out});
+    });
+  });
+  if (kernel_applies_both) return;
+  if (node.has(1)) add_program_step(binder, program_of({Opcode::Mul}, 2), rows.out(), {&rows.out(), &binder.input(1)});
+  if (node.has(2)) add_program_step(binder, program_of({Opcode::Add}, 2), rows.out(), {&rows.out(), &binder.input(2)});
+}
+
+void add_normalization(Registry& registry) {
+  registry.add<Softmax>("Softmax", 1);
+  registry.add<LayerNormalization>("LayerNormalization", {2, 3}, {1, 3});
+}
+
+}  // namespace ortolan

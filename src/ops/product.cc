@@ -1,0 +1,100 @@
+#include "ops/product.h"
+
+namespace ortolan {
+
+void ProductOutput::Tail::then(const Program& next, const Views& next_operands) {
+  Program joined{program.input_count + static_cast<int>(next_operands.size()), {}};
+  std::vector<int> arguments;
+  for (int input = 0; input < program.input_count; ++input) arguments.push_back(input);
+  arguments = {program.code.empty() ? 0 : joined.call(program, arguments)};
+  for (const View* operand : next_operands) {
+    operands.push_back(operand);
+    arguments.push_back(static_cast<int>(operands.size()));
+  }
+  joined.call(next, arguments);
+  program = std::move(joined);
+}
+
+std::optional<ProductOutput::Matrix> ProductOutput::as_matrix(const View& view, Shape shape, Axes order,
+                                                              bool is_column) {
+  Strides strides = broadcast_strides(view, shape);
+  if (is_column) {
+    order.push_back(shape.size());
+    shape.push_back(1);
+    strides.push_back(1);
+  }
+  const std::optional<int64_t> rows = row_stride(shape, strides, order);
+  if (!rows) return std::nullopt;
+  return Matrix{&view, *rows, shape[order.back()] == 1 ? 1 : strides[order.back()]};
+}
+
+bool ProductOutput::can_fuse(const Tail& tail, const Shape& shape, const Axes& order, bool is_column) {
+  return std::ranges::all_of(tail.operands,
+                             [&](const View* view) { return as_matrix(*view, shape, order, is_column).has_value(); });
+}
+
+ProductOutput::ProductOutput(const View& sums, const Axes& order, bool is_column, const Tail& tail)
+    : sums_(as_matrix(sums, sums.shape, order, is_column).value()), columns_(is_column ? 1 : sums.shape[order.back()]) {
+  rows_ = element_count(sums.shape) / columns_;
+  Strides column_strides{1};
+  for (const View* operand : tail.operands) {
+    operands_.push_back(as_matrix(*operand, sums.shape, order, is_column).value());
+    column_strides.push_back(operands_.back().column_stride);
+  }
+  epilogue_ = Epilogue(tail.program, column_strides);
+}
+
+Destination ProductOutput::destination() const {
+  SmallVector<Operand> operands;
+  for (const Matrix& operand : operands_)
+    operands.push_back({operand.view->as<float>(), operand.row_stride, operand.column_stride});
+  return {{sums_.view->as<float>(), sums_.row_stride, rows_, columns_}, epilogue_, operands};
+}
+
+OperatorPtr Product::followed_by(Program program) const {
+  const std::shared_ptr<Product> fused = clone();
+  fused->follower_ = std::move(program);
+  return fused;
+}
+
+void Product::infer_types(Inference& node) const {
+  node.require_same_type();
+  node.require_type(0, Float32Only::contains);
+  node.set_type(node.type(0));
+}
+
+void Product::infer_shapes(Inference& node) const {
+  Dims shape = product_shape(node);
+  for (size_t index = own_input_count_; index < node.count(); ++index)
+    shape = broadcast_shapes(shape, node.shape(index));
+  node.set_shape(std::move(shape));
+}
+
+void Product::bind(Binder& binder) const {
+  const Inference& node = binder.node();
+  const Shape shape = follower_ ? to_shape(product_shape(node)) : binder.output_shape();
+  const std::optional<size_t> columns = column_axis(node, shape.size());
+  const Axes order = columns ? order_with_innermost(shape.size(), *columns) : row_major_order(shape.size());
+
+  ProductOutput::Tail tail;
+  add_own_tail(binder, tail);
+  if (follower_) {
+    Views operands;
+    for (size_t index = own_input_count_; index < node.count(); ++index) operands.push_back(&binder.input(index));
+    tail.then(*follower_, operands);
+  }
+
+  if (shape == binder.output_shape() && ProductOutput::can_fuse(tail, shape, order, !columns)) {
+    const View& out = binder.output(0, {order, columns ? Layout::Packing::Rows : Layout::Packing::Dense});
+    return bind_product(binder, shape, ProductOutput(out, order, !columns, tail));
+  }
+
+  // The operands widen the result, or vary in a way that rows and columns cannot express.
+  const View& sums = binder.temporary(DataType::Float32, shape, order);
+  bind_product(binder, shape, ProductOutput(sums, order, !columns, {}));
+  tail.operands.insert(0, &sums);
+  const View& out = binder.output(0, {leading_order(tail.operands, binder.output_shape()), Layout::Packing::Any});
+  add_program_step(binder, std::move(tail.program), out, tail.operands);
+}
+
+}  // namespace ortolan

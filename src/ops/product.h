@@ -1,0 +1,78 @@
+// What matrix products and convolutions share: elementwise work after them is done while the sums are in cache.
+#pragma once
+
+#include "kernels/destination.h"
+#include "ops/elementwise.h"
+
+namespace ortolan {
+
+/// Where a product's step writes. Copy it into the step, and ask it for the destination there.
+class ProductOutput {
+ public:
+  /// A program whose input 0 is the product, and its other inputs.
+  struct Tail {
+    Program program{1, {}};
+    Views operands;
+
+    /// Continues with `next`, whose input 0 is the result so far.
+    void then(const Program& next, const Views& next_operands);
+  };
+
+  /// `order` ends in the axis of the columns; if `is_column`, there is no such axis and the matrix has one column.
+  ProductOutput(const View& sums, const Axes& order, bool is_column, const Tail& tail);
+
+  /// Whether each operand, broadcast to `shape`, can be walked as a matrix.
+  static bool can_fuse(const Tail& tail, const Shape& shape, const Axes& order, bool is_column);
+
+  Destination destination() const;
+
+ private:
+  struct Matrix {
+    const View* view;
+    int64_t row_stride;
+    int64_t column_stride;
+  };
+
+  static std::optional<Matrix> as_matrix(const View& view, Shape shape, Axes order, bool is_column);
+
+  Matrix sums_;
+  int64_t rows_;
+  int64_t columns_;
+  Epilogue epilogue_;
+  SmallVector<Matrix, 2> operands_;
+};
+
+class Product : public Operator {
+ public:
+  /// The same operator followed by `program`, whose input 0 is this one's result and whose others are the node's inputs
+  /// from own_input_count() on.
+  OperatorPtr followed_by(Program program) const;
+  bool is_followed() const { return follower_.has_value(); }
+  size_t own_input_count() const { return own_input_count_; }
+
+  void infer_types(Inference& node) const final;
+  void infer_shapes(Inference& node) const final;
+  void bind(Binder& binder) const final;
+
+ protected:
+  explicit Product(size_t own_input_count) : own_input_count_(own_input_count) {}
+
+  virtual std::shared_ptr<Product> clone() const = 0;
+  virtual Dims product_shape(const Inputs& inputs) const = 0;
+
+  /// The axis that is the columns of the result, if there is one.
+  virtual std::optional<size_t> column_axis(const Inputs& inputs, size_t rank) const = 0;
+
+  /// The operator's own elementwise work, such as adding a bias.
+  virtual void add_own_tail(Binder& /*binder*/, ProductOutput::Tail& /*tail*/) const {}
+
+  virtual void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const = 0;
+
+ private:
+  size_t own_input_count_;
+  std::optional<Program> follower_;
+};
+
+using Float32Only = TypeList<float>;
+
+}  // namespace ortolan

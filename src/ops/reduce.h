@@ -1,0 +1,30 @@
+#pragma once
+
+#include "graph/binder.h"
+#include "graph/registry.h"
+
+namespace ortolan {
+
+class Reduce final : public Operator {
+ public:
+  enum class Kind { Sum, Mean, SumOfSquares, L2, Max, Min };
+  enum class Over { ListedAxes, SpatialAxes };
+
+  Reduce(const Attributes& attributes, Kind kind, Over over);
+
+  /// In increasing order; absent while they are not known.
+  std::optional<Axes> axes(const Inputs& inputs) const;
+  bool keeps_axes() const { return keeps_axes_; }
+
+  void infer_types(Inference& node) const override;
+  void infer_shapes(Inference& node) const override;
+  void bind(Binder& binder) const override;
+
+ private:
+  Kind kind_;
+  Over over_;
+  bool keeps_axes_;
+  bool no_axes_means_all_;
+};
+
+}  // namespace ortolan

@@ -1,0 +1,140 @@
+#include <unordered_map>
+
+#include "base/convert.h"
+#include "graph/evaluate.h"
+#include "graph/pattern.h"
+#include "graph/symbols.h"
+#include "kernels/copy.h"
+#include "ops/shape_queries.h"
+#include "rewrite/rewrite.h"
+
+namespace ortolan {
+namespace {
+
+// Folding must not turn a small file into a large model: a node may outgrow its inputs by this much, and all nodes
+// together by this much. What is not folded is computed when it is needed.
+constexpr double kMostGrowthPerNode = 1 << 20;
+constexpr double kMostGrowthInAll = 64 << 20;
+
+double bytes_of(const TensorInfo& info) {
+  auto bytes = static_cast<double>(size_of(info.type));
+  for (const Dim& size : *info.shape) bytes *= static_cast<double>(size.number());
+  return bytes;
+}
+
+/// The input that the node's only used output is a plain copy of, or null.
+Value* unchanged_input(const Node& node) {
+  const TensorInfo& out = node.output().info;
+  const auto keeps_shape = [&](const Value* input) { return out.shape && input->info.shape == out.shape; };
+  const std::string& type = node.type;
+  if (node.inputs.empty()) return nullptr;
+  Value* first = node.inputs[0];
+
+  if (type == "Identity") return first;
+  if (type == "Cast") return first->info.type == out.type ? first : nullptr;
+  if (type == "Concat") return node.inputs.size() == 1 ? first : nullptr;
+  if (type == "Dropout") {
+    const bool mask_is_used = node.outputs.size() > 1 && node.outputs[1]->use_count > 0;
+    const bool may_train = node.inputs.size() > 2;
+    return mask_is_used || may_train ? nullptr : first;
+  }
+  if (type == "Reshape" || type == "Expand" || type == "Flatten") return keeps_shape(first) ? first : nullptr;
+  if ((type == "Mul" || type == "Div") && scalar_of(*node.inputs[1]) == 1 && keeps_shape(first)) return first;
+  return nullptr;
+}
+
+Tensor tensor_of_contents(const TensorInfo& info) {
+  Tensor tensor = Tensor::uninitialized(info.type, to_shape(*info.shape));
+  IndexTypes::With<bool>::visit(info.type, [&]<class T>() {
+    std::ranges::transform(to_shape(*info.contents), tensor.mutable_values<T>().begin(), convert<T, int64_t>);
+  });
+  return tensor;
+}
+
+class Simplifier {
+ public:
+  Simplifier(Graph& graph, Threads threads) : graph_(graph), threads_(threads), symbols_(graph) {}
+
+  void visit(Node& node) {
+    infer(node, symbols_);
+    if (Value* input = unchanged_input(node)) return graph_.replace(node.output(), *input);
+    if (fold_constants(node)) return;
+
+    const TensorInfo& info = node.output().info;
+    if (node.outputs.size() > 1 || !info.contents || std::ranges::any_of(*info.contents, &Dim::is_unknown)) return;
+    if (all_numbers(*info.contents)) return graph_.fold(node, {tensor_of_contents(info)});
+    compute_from_shapes(node);
+  }
+
+ private:
+  bool fold_constants(Node& node) {
+    const auto is_constant = [](const Value* input) { return input == nullptr || input->is_constant(); };
+    const auto has_fixed_shape = [](const Value* output) { return output->info.has_fixed_shape(); };
+    if (!std::ranges::all_of(node.inputs, is_constant) || !std::ranges::all_of(node.outputs, has_fixed_shape))
+      return false;
+    if (node.op->reads_only_shapes()) return false;  // Its contents are known without reading any weights.
+
+    double growth = 0;
+    for (const Value* output : node.outputs) growth += bytes_of(output->info);
+    for (const Value* input : node.inputs)
+      growth -= input != nullptr && input->use_count == 1 ? bytes_of(input->info) : 0;
+    if (growth > kMostGrowthPerNode || total_growth_ + growth > kMostGrowthInAll) return false;
+
+    std::optional<std::vector<Tensor>> outputs = compute(node);
+    if (!outputs) return false;
+    total_growth_ += growth;
+    graph_.fold(node, std::move(*outputs));
+    return true;
+  }
+
+  /// Absent if the node fails, which is then left for the run to report.
+  std::optional<std::vector<Tensor>> compute(const Node& node) const {
+    std::deque<TensorInfo> loaded;
+    SmallVector<const TensorInfo*> inputs;
+    for (const Value* input : node.inputs)
+      inputs.push_back(input == nullptr ? nullptr : &loaded.emplace_back(TensorInfo::of(input->load())));
+    try {
+      std::vector<Tensor> outputs = evaluate(node, Inputs(inputs), threads_);
+      for (Tensor& output : outputs) {
+        if (!output.is_writable()) output = dense_copy(output, threads_);  // A view would keep all of its input alive.
+      }
+      return outputs;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  void compute_from_shapes(Node& node) {
+    Value& output = node.output();
+    Value*& twin = expressions_[text("{} {}", output.info, join(*output.info.contents))];
+    if (twin != nullptr && twin->producer != nullptr) return graph_.replace(output, *twin);
+    twin = &output;
+
+    std::vector<Value*> sources;
+    std::vector<ShapeExpressions::Binding> bindings;
+    const auto bind_symbol = [&](int symbol) {
+      const auto [value, axis] = symbols_.source(symbol);
+      const auto input = static_cast<size_t>(std::ranges::find(sources, value) - sources.begin());
+      if (input == sources.size()) sources.push_back(value);
+      bindings.push_back({symbol, input, axis});
+    };
+    for (const Dim& expression : *output.info.contents) expression.for_each_symbol(bind_symbol);
+    graph_.redefine(node, "Shape", std::make_shared<ShapeExpressions>(output.info, std::move(bindings)),
+                    std::move(sources));
+  }
+
+  Graph& graph_;
+  Threads threads_;
+  Symbols symbols_;
+  double total_growth_ = 0;
+  std::unordered_map<std::string, Value*> expressions_;
+};
+
+}  // namespace
+
+void simplify(Graph& graph, Threads threads) {
+  Simplifier simplifier(graph, threads);
+  graph.edit([&](Node& node) { simplifier.visit(node); });
+}
+
+}  // namespace ortolan

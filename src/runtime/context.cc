@@ -1,0 +1,90 @@
+#include "runtime/context.h"
+
+#include <chrono>
+
+#include "graph/evaluate.h"
+#include "kernels/copy.h"
+
+namespace ortolan {
+
+std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, Threads threads, const StepObserver& observer) {
+  const std::vector<Value*>& ports = plan_.graph().inputs();
+  try {
+    for (size_t index = 0; index < inputs.size(); ++index) live_[ports[index]->id] = *inputs[index];
+    for (size_t next = 0; next < plan_.nodes().size();) {
+      Segment& segment = segment_at(next);
+      if (segment.end == next) {
+        const Node& node = *plan_.nodes()[next++];
+        run_unplanned(node, threads, observer);
+        for (const Value* value : node.inputs) release_if_done(value, next);
+        for (const Value* value : node.outputs) release_if_done(value, next);
+        continue;
+      }
+      if (segment.arena_bytes > arena_bytes_) {
+        arena_ = nullptr;
+        arena_bytes_ = 0;
+        arena_ = allocate_pages(segment.arena_bytes);
+        arena_bytes_ = segment.arena_bytes;
+      }
+      segment.run(live_, arena_.get(), threads, observer);
+      next = segment.end;
+      for (const Segment::Input& input : segment.inputs) release_if_done(input.value, next);
+    }
+    return take_outputs(threads);
+  } catch (...) {
+    std::ranges::fill(live_, Tensor());
+    throw;
+  }
+}
+
+Segment& Context::segment_at(size_t begin) {
+  // Enough for the sizes that a program alternates between. Beyond that, binding again is cheap.
+  constexpr size_t kMostBindings = 16;
+  auto& bindings = bindings_[begin];
+  auto found = std::ranges::find_if(bindings, [&](const auto& segment) { return segment->fits(live_); });
+  if (found == bindings.end()) {
+    if (bindings.size() == kMostBindings) bindings.pop_back();
+    found = bindings.insert(bindings.end(), bind_segment(plan_, begin, live_));
+  }
+  std::rotate(bindings.begin(), found, found + 1);
+  return *bindings.front();
+}
+
+void Context::run_unplanned(const Node& node, Threads threads, const StepObserver& observer) {
+  const auto start = std::chrono::steady_clock::now();
+  std::deque<TensorInfo> given;
+  SmallVector<const TensorInfo*> inputs;
+  for (const Value* input : node.inputs) {
+    if (input == nullptr || plan_.usage(*input).is_constant) {
+      inputs.push_back(input == nullptr ? nullptr : &input->info);
+    } else {
+      inputs.push_back(&given.emplace_back(TensorInfo::of(live_[input->id])));
+    }
+  }
+  std::vector<Tensor> outputs = evaluate(node, Inputs(std::move(inputs)), threads);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (observer) observer(node, {}, outputs[0].type(), outputs[0].shape(), elapsed.count());
+  for (size_t index = 0; index < outputs.size(); ++index) live_[node.outputs[index]->id] = std::move(outputs[index]);
+}
+
+void Context::release_if_done(const Value* value, size_t next_node) {
+  if (value != nullptr && plan_.usage(*value).last_reader < next_node) live_[value->id] = {};
+}
+
+std::vector<Tensor> Context::take_outputs(Threads threads) {
+  const Graph& graph = plan_.graph();
+  std::vector<Tensor> outputs;
+  outputs.reserve(graph.outputs().size());
+  for (const Value* value : graph.outputs())
+    outputs.push_back(plan_.usage(*value).is_constant ? value->info.data : live_[value->id]);
+  for (const Value* value : graph.outputs()) live_[value->id] = {};
+  for (const Value* value : graph.inputs()) live_[value->id] = {};
+
+  // An input, a weight, a view, or a value that is two outputs at once.
+  for (Tensor& output : outputs) {
+    if (!output.is_writable() || output.owner().use_count() != 1) output = dense_copy(output, threads);
+  }
+  return outputs;
+}
+
+}  // namespace ortolan

@@ -1,0 +1,185 @@
+#include <ortolan/model.h>
+
+#include <mutex>
+
+#include "base/processor.h"
+#include "kernels/kernels.h"
+#include "onnx/model_reader.h"
+#include "ops/operators.h"
+#include "runtime/context.h"
+#include "runtime/ports.h"
+
+namespace ortolan {
+namespace {
+
+/// The standard library's ways of running out of memory become ours.
+template <class Action>
+auto with_own_errors(Action action) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorKind::OutOfMemory, "out of memory");
+  } catch (const std::length_error&) {
+    fail(ErrorKind::OutOfMemory, "out of memory");
+  }
+}
+
+Threads threads_for(const Options& options) {
+  if (options.threads < 0)
+    fail(ErrorKind::InvalidArgument, "the thread count is {}; 0 means all cores", options.threads);
+  return Threads(options.threads == 0 ? usable_cores() : options.threads);
+}
+
+/// The type of an output is what the graph makes, and so is its shape where the file declares none.
+std::vector<Port> completed(std::vector<Port> outputs, const Graph& graph) {
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const TensorInfo& info = graph.outputs()[index]->info;
+    outputs[index].type = info.type;
+    if (outputs[index].dimensions || !info.shape) continue;
+    std::vector<Dimension>& dimensions = outputs[index].dimensions.emplace();
+    for (const Dim& dim : *info.shape)
+      dimensions.push_back({dim.is_number() ? std::optional(dim.number()) : std::nullopt, ""});
+  }
+  return outputs;
+}
+
+}  // namespace
+
+class Model::Engine {
+ public:
+  static std::shared_ptr<const Engine> load(const onnx::Source& source, const Options& options) {
+    kernels();  // A wrong ORTOLAN_ISA is reported here, and not as some node's fault.
+    const Threads threads = threads_for(options);
+    return with_context([&] { return text("cannot load {}", source.name()); },
+                        [&] {
+                          return with_own_errors([&] {
+                            return std::make_shared<Engine>(onnx::read_model(source, standard_operators()), options,
+                                                            threads);
+                          });
+                        });
+  }
+
+  Engine(onnx::StoredModel stored, const Options& options, Threads threads)
+      : threads_(threads),
+        plan_(std::move(stored.graph), options.rewrite, threads),
+        inputs_(std::move(stored.inputs), "input"),
+        outputs_(completed(std::move(stored.outputs), plan_.graph()), "output"),
+        metadata_(std::move(stored.metadata)) {}
+
+  Threads threads() const { return threads_; }
+  const Ports& inputs() const { return inputs_; }
+  const Ports& outputs() const { return outputs_; }
+  const Metadata& metadata() const { return metadata_; }
+
+  std::vector<Tensor> run(const std::vector<NamedTensor>& inputs, const StepObserver& observer) const {
+    const SmallVector<const Tensor*> arranged = inputs_.arrange(inputs);
+    return with_own_errors([&] {
+      std::unique_ptr<Context> context = borrow_context();
+      try {
+        std::vector<Tensor> outputs = context->run(arranged, threads_, observer);
+        give_back(std::move(context));
+        return outputs;
+      } catch (const Error&) {
+        give_back(std::move(context));
+        plan_.check_as_written(arranged);
+        throw;
+      }
+    });
+  }
+
+ private:
+  std::unique_ptr<Context> borrow_context() const {
+    std::unique_lock lock(mutex_);
+    if (idle_contexts_.empty()) {
+      lock.unlock();
+      return std::make_unique<Context>(plan_);
+    }
+    std::unique_ptr<Context> context = std::move(idle_contexts_.back());
+    idle_contexts_.pop_back();
+    return context;
+  }
+
+  void give_back(std::unique_ptr<Context> context) const {
+    const std::scoped_lock lock(mutex_);
+    idle_contexts_.push_back(std::move(context));
+  }
+
+  Threads threads_;
+  Plan plan_;
+  Ports inputs_;
+  Ports outputs_;
+  Metadata metadata_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Context>> idle_contexts_;
+};
+
+Model::Model(const std::filesystem::path& file, const Options& options)
+    : engine_(Engine::load(onnx::Source(file), options)) {}
+
+Model Model::from_bytes(std::span<const std::byte> bytes, const Options& options,
+                        const std::filesystem::path& data_folder) {
+  return Model(Engine::load(onnx::Source(bytes, data_folder), options));
+}
+
+const std::vector<Port>& Model::inputs() const& {
+  return engine_->inputs().all();
+}
+
+const std::vector<Port>& Model::outputs() const& {
+  return engine_->outputs().all();
+}
+
+const Metadata& Model::metadata() const& {
+  return engine_->metadata();
+}
+
+int Model::threads() const {
+  return engine_->threads().size();
+}
+
+Outputs Model::run(const std::vector<NamedTensor>& inputs, const std::vector<std::string>& wanted) const {
+  SmallVector<size_t> chosen = wanted.empty() ? row_major_order(outputs().size()) : SmallVector<size_t>();
+  for (const std::string& name : wanted) chosen.push_back(engine_->outputs().index_of(name));
+
+  std::vector<Tensor> all = engine_->run(inputs, nullptr);
+  std::vector<NamedTensor> items;
+  items.reserve(chosen.size());
+  for (const size_t index : chosen) {
+    const bool is_repeated = all[index].owner().use_count() > 1;
+    items.push_back({outputs()[index].name, is_repeated ? all[index].clone() : all[index]});
+  }
+  return Outputs(std::move(items));
+}
+
+std::vector<StepProfile> Model::profile(const std::vector<NamedTensor>& inputs) const {
+  std::vector<StepProfile> steps;
+  engine_->run(inputs, [&](const Node& node, const StepNote& note, DataType type, const Shape& shape, double seconds) {
+    const std::string& name = node.name.empty() ? node.output().name : node.name;
+    steps.push_back({name, node.type, note.method, text("{}{}", type, shape), seconds, note.flops});
+  });
+  return steps;
+}
+
+const Tensor& Outputs::operator[](size_t index) const& {
+  if (index >= size()) fail(ErrorKind::InvalidArgument, "there is no output number {}; the run gave {}", index, size());
+  return items_[index].tensor;
+}
+
+const Tensor& Outputs::operator[](std::string_view name) const& {
+  const auto found = std::ranges::find(items_, name, &NamedTensor::name);
+  if (found == items_.end()) {
+    const auto quoted = [](const NamedTensor& item) { return text("'{}'", item.name); };
+    fail(ErrorKind::InvalidArgument, "there is no output '{}'; the run gave {}", name, join(items_, ", ", quoted));
+  }
+  return found->tensor;
+}
+
+std::string_view version() {
+  return ORTOLAN_VERSION;
+}
+
+std::string_view instruction_set() {
+  return kernels().name;
+}
+
+}  // namespace ortolan

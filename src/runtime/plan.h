@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/threads.h"
+#include "graph/graph.h"
+
+namespace ortolan {
+
+/// A graph that is ready to run: rewritten, with its weights packed and owned. It never changes.
+class Plan {
+ public:
+  /// What is known of a value before any shapes are.
+  struct Usage {
+    bool is_constant = false;
+    size_t last_reader = 0;        // An index into nodes(), or its size for a graph output.
+    const Node* joiner = nullptr;  // The first Concat that reads it, in whose output it may be written directly.
+    size_t joiner_input = 0;
+  };
+
+  Plan(Graph graph, bool rewrites, Threads threads);
+
+  const Graph& graph() const { return graph_; }
+  const std::vector<const Node*>& nodes() const { return nodes_; }
+  const Usage& usage(const Value& value) const { return usages_[value.id]; }
+
+  /// Throws the error that the graph as it was written gives for inputs of these shapes, if any. A fused node is not
+  /// the user's, so this is how a failure gets reported in the model's own terms.
+  void check_as_written(std::span<const Tensor* const> inputs) const;
+
+ private:
+  void index_nodes();
+
+  Graph graph_;
+  std::vector<Node> written_nodes_;
+  std::vector<const Node*> nodes_;
+  std::vector<Usage> usages_;
+};
+
+}  // namespace ortolan

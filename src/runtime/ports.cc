@@ -1,0 +1,106 @@
+#include "runtime/ports.h"
+
+#include "base/types.h"
+#include "base/view.h"
+
+namespace ortolan {
+namespace {
+
+bool fits(const std::vector<Dimension>& dimensions, const Shape& shape) {
+  return std::ranges::equal(dimensions, shape, [](const Dimension& dimension, int64_t size) {
+    return dimension.size.value_or(size) == size;
+  });
+}
+
+std::string type_advice(const Port& port, const Tensor& tensor) {
+  if (tensor.type() == DataType::UInt8 && port.type == DataType::Float32) {
+    return "convert it to float32, and if it holds pixels, scale them as the model was trained, such as from 0-255 to "
+           "0-1";
+  }
+  return text("convert it to {}", port.type);
+}
+
+std::string shape_advice(const std::vector<Dimension>& dimensions, const Shape& shape) {
+  Shape batched = shape;
+  batched.insert(0, 1);
+  if (fits(dimensions, batched)) return "add a batch axis of size 1 at the front";
+  if (shape.size() != dimensions.size()) return text("it needs {} axes, not {}", dimensions.size(), shape.size());
+  if (shape.size() == 4) {
+    if (fits(dimensions, permute(shape, {0, 3, 1, 2})))
+      return "the channels seem to be last; transpose it by (0, 3, 1, 2)";
+    if (fits(dimensions, permute(shape, {0, 2, 3, 1})))
+      return "the channels seem to be first; transpose it by (0, 2, 3, 1)";
+  }
+  size_t axis = 0;
+  while (dimensions[axis].size.value_or(shape[axis]) == shape[axis]) ++axis;
+  return text("axis {} must have size {}", axis, dimensions[axis].size.value_or(0));
+}
+
+void check(const Port& port, const Tensor& tensor) {
+  const auto reject = [&](const std::string& advice) {
+    fail(ErrorKind::InvalidArgument, "input '{}' is {}, but the model takes {}: {}", port.name, tensor, port, advice);
+  };
+  if (!tensor) reject("give it a tensor");
+  if (tensor.type() != port.type) reject(type_advice(port, tensor));
+  if (port.dimensions && !fits(*port.dimensions, tensor.shape()))
+    reject(shape_advice(*port.dimensions, tensor.shape()));
+  if (tensor.device() != Device{}) reject("copy it to the CPU's memory, where the model runs");
+}
+
+}  // namespace
+
+Shape Port::shape(const std::map<std::string, int64_t>& free_sizes) const {
+  if (!dimensions) fail(ErrorKind::InvalidArgument, "the model does not say how many axes '{}' has", name);
+  Shape shape;
+  for (const Dimension& dimension : *dimensions) {
+    const auto given = free_sizes.find(dimension.name);
+    if (!dimension.size && given == free_sizes.end()) {
+      fail(ErrorKind::InvalidArgument, "axis {} of '{}', {}, is free: give its size under the name '{}'", shape.size(),
+           name, *this, dimension.name);
+    }
+    shape.push_back(dimension.size ? *dimension.size : given->second);
+  }
+  return shape;
+}
+
+std::string to_string(const Port& port) {
+  if (!port.dimensions) return text("{}[...]", port.type);
+  const auto show = [](const Dimension& dimension) {
+    if (dimension.size) return std::to_string(*dimension.size);
+    return dimension.name.empty() ? "?" : dimension.name;
+  };
+  return text("{}[{}]", port.type, join(*port.dimensions, ", ", show));
+}
+
+Ports::Ports(std::vector<Port> ports, std::string_view kind) : ports_(std::move(ports)), kind_(kind) {
+  for (size_t index = 0; index < ports_.size(); ++index) indices_.emplace(ports_[index].name, index);
+}
+
+std::string Ports::listing() const {
+  if (ports_.empty()) return text("the model has no {}s", kind_);
+  return text("the model's {}s are {}", kind_,
+              join(ports_, ", ", [](const Port& port) { return text("'{}' {}", port.name, port); }));
+}
+
+size_t Ports::index_of(const std::string& name) const {
+  const auto found = indices_.find(name);
+  if (found == indices_.end()) fail(ErrorKind::InvalidArgument, "there is no {} '{}'; {}", kind_, name, listing());
+  return found->second;
+}
+
+SmallVector<const Tensor*> Ports::arrange(const std::vector<NamedTensor>& tensors) const {
+  SmallVector<const Tensor*> arranged(ports_.size(), nullptr);
+  for (const auto& [name, tensor] : tensors) {
+    const size_t index = index_of(name);
+    if (arranged[index] != nullptr) fail(ErrorKind::InvalidArgument, "{} '{}' is given twice", kind_, name);
+    check(ports_[index], tensor);
+    arranged[index] = &tensor;
+  }
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    if (arranged[index] == nullptr)
+      fail(ErrorKind::InvalidArgument, "{} '{}' is missing; {}", kind_, ports_[index].name, listing());
+  }
+  return arranged;
+}
+
+}  // namespace ortolan

@@ -1,0 +1,32 @@
+// Matching what a caller passes with what the model declares.
+#pragma once
+
+#include <ortolan/model.h>
+
+#include <unordered_map>
+
+namespace ortolan {
+
+/// A model's inputs or its outputs.
+class Ports {
+ public:
+  /// `kind` is "input" or "output", for messages.
+  Ports(std::vector<Port> ports, std::string_view kind);
+
+  const std::vector<Port>& all() const { return ports_; }
+
+  /// Throws if there is no such port, listing those that there are.
+  size_t index_of(const std::string& name) const;
+
+  /// The tensors in the order of the ports. Throws unless each port gets one, of its type and shape.
+  SmallVector<const Tensor*> arrange(const std::vector<NamedTensor>& tensors) const;
+
+ private:
+  std::string listing() const;
+
+  std::vector<Port> ports_;
+  std::string_view kind_;
+  std::unordered_map<std::string, size_t> indices_;
+};
+
+}  // namespace ortolan

@@ -1,0 +1,75 @@
+// A run of nodes, bound to particular shapes.
+//
+// Most models are one segment. Where a shape depends on a computed value, the segment ends, and the next is bound once
+// that value is there.
+#pragma once
+
+#include <deque>
+
+#include "graph/binder.h"
+#include "runtime/plan.h"
+
+namespace ortolan {
+
+/// The tensors that pass between segments, by value id.
+using LiveTensors = std::vector<Tensor>;
+
+/// Is told how long each step took.
+using StepObserver = std::function<void(const Node&, const StepNote&, DataType, const Shape&, double seconds)>;
+
+struct Segment {
+  /// A view whose data is `offset` bytes into a buffer.
+  struct PlacedView : View {
+    static constexpr size_t kConstant = SIZE_MAX;
+
+    size_t buffer = kConstant;
+    int64_t offset = 0;
+  };
+
+  struct Input {
+    const Value* value;
+    Shape shape;
+    Strides strides;
+    Tensor required_data;  // If its value went into a shape.
+  };
+
+  struct Output {
+    const Value* value;
+    Shape shape;
+  };
+
+  /// A view of an input or an output, which lies elsewhere in every run.
+  struct OuterView {
+    PlacedView* view;
+    size_t value_id;
+  };
+
+  struct BoundStep {
+    Step run;
+    StepNote note;
+    const Node* node;
+    const View* result;
+  };
+
+  /// Whether it was bound for tensors like these.
+  bool fits(const LiveTensors& live) const;
+
+  /// Adds its outputs to `live`. `arena` has at least `arena_bytes`.
+  void run(LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer);
+
+  size_t end = 0;  // The first node that it does not cover.
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  std::vector<BoundStep> steps;
+  std::deque<PlacedView> views;
+  std::vector<OuterView> outer_views;
+  std::vector<PlacedView*> arena_views;
+  std::vector<std::shared_ptr<const void>> constants;
+  size_t arena_bytes = 0;
+  std::byte* current_arena = nullptr;  // Where `arena_views` point.
+};
+
+/// Binds as many nodes from `begin` on as can be, which is none if the first needs to see a large tensor's data.
+std::unique_ptr<Segment> bind_segment(const Plan& plan, size_t begin, const LiveTensors& live);
+
+}  // namespace ortolan

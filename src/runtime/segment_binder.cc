@@ -1,0 +1,180 @@
+// The second half of binding: a place in memory for every value, and the steps that compute them.
+#include "runtime/arena_plan.h"
+#include "runtime/segment_shapes.h"
+
+namespace ortolan {
+namespace {
+
+using PlacedView = Segment::PlacedView;
+
+class SegmentBinder final : public Binder {
+ public:
+  SegmentBinder(const Plan& plan, size_t begin, const LiveTensors& live, Segment& segment)
+      : plan_(plan), shapes_(plan, begin, live), segment_(segment) {
+    segment_.end = begin + shapes_.nodes().size();
+    for (const Value* value : shapes_.inputs()) add_input(*value, live[value->id]);
+  }
+
+  void bind_all() {
+    for (const SegmentShapes::InferredNode& inferred : shapes_.nodes()) {
+      node_ = inferred.node;
+      const size_t first_step = segment_.steps.size();
+      at_node(*node_, inferred.inference, [&] {
+        if (!inferred.is_computed) bind_node(*node_->op, inferred.inference);
+        for (const Value* output : node_->outputs) {
+          if (leaves_segment(*output)) deliver(*output);
+        }
+      });
+      for (auto& step : std::span(segment_.steps).subspan(first_step)) step.result = shapes_.slot(node_->output()).view;
+      ++time_;
+    }
+    place_buffers();
+  }
+
+  const View& input(size_t index) override { return view_of_value(*node_->inputs[index]); }
+
+  const View& output(size_t index, const Layout& layout) override {
+    constexpr int kDeepestJoin = 64;
+    return place(*node_->outputs[index], layout, kDeepestJoin);
+  }
+
+  void set_output(size_t index, const View& view) override { shapes_.slot(*node_->outputs[index]).view = &view; }
+
+  const View& temporary(DataType type, const Shape& shape, const Axes& order) override {
+    const size_t bytes = checked_byte_count(type, shape);
+    return add_view({nullptr, type, shape, dense_strides(shape, order)}, add_buffer(bytes, nullptr));
+  }
+
+  const View& constant(const Tensor& tensor) override {
+    segment_.constants.push_back(tensor.owner());
+    return add_view(view_of(tensor), PlacedView::kConstant);
+  }
+
+  const View& view(const View& base, Shape shape, Strides strides, int64_t offset) override {
+    const PlacedView& placed = placement(base);
+    const int64_t bytes = offset * static_cast<int64_t>(size_of(base.type));
+    std::byte* data = placed.buffer == PlacedView::kConstant ? base.data + bytes : nullptr;
+    return add_view({data, base.type, std::move(shape), std::move(strides)}, placed.buffer, placed.offset + bytes);
+  }
+
+  void add_step(Step step, StepNote note) override {
+    segment_.steps.push_back({std::move(step), note, node_, nullptr});
+  }
+
+ private:
+  static const PlacedView& placement(const View& view) { return static_cast<const PlacedView&>(view); }
+
+  bool start_together(const View& a, const View& b) const override {
+    return placement(a).buffer == placement(b).buffer && placement(a).offset == placement(b).offset && a.data == b.data;
+  }
+
+  /// `tensor` is the live tensor that the buffer is, or null for a part of the arena.
+  size_t add_buffer(size_t bytes, const Value* tensor) {
+    lifetimes_.push_back({bytes, time_, time_});
+    buffer_tensors_.push_back(tensor);
+    return lifetimes_.size() - 1;
+  }
+
+  const View& add_view(View view, size_t buffer, int64_t offset = 0) {
+    return segment_.views.emplace_back(PlacedView{std::move(view), buffer, offset});
+  }
+
+  void add_input(const Value& value, const Tensor& tensor) {
+    SegmentShapes::Slot& slot = shapes_.slot(value);
+    segment_.inputs.push_back(
+        {&value, tensor.shape(), tensor.strides(), slot.data_was_read ? tensor.clone() : Tensor()});
+    slot.view = &add_view({nullptr, tensor.type(), tensor.shape(), tensor.strides()}, add_buffer(0, &value));
+  }
+
+  /// Also keeps the memory behind it alive until the present node.
+  const View& view_of_value(const Value& value) {
+    if (plan_.usage(value).is_constant) return constant(value.info.data);
+    SegmentShapes::Slot& slot = shapes_.slot(value);
+    if (slot.view == nullptr) slot.view = &constant(slot.info.data);
+    if (const size_t buffer = placement(*slot.view).buffer; buffer != PlacedView::kConstant)
+      lifetimes_[buffer].last = time_;
+    return *slot.view;
+  }
+
+  bool leaves_segment(const Value& value) const {
+    return value.use_count > 0 && plan_.usage(value).last_reader >= segment_.end;
+  }
+
+  /// A value goes straight into the Concat that will read it, or straight into the order in which it will be
+  /// delivered, if its producer can write there. A Concat's output is placed by the first input to arrive.
+  const View& place(const Value& value, const Layout& layout, int join_depth) {
+    SegmentShapes::Slot& slot = shapes_.slot(value);
+    if (slot.view != nullptr) return view_of_value(value);
+    const Shape shape = to_shape(*slot.info.shape);
+    if (leaves_segment(value) && layout.admits(shape, dense_strides(shape))) {
+      return *(slot.view = &Binder::temporary(slot.info.type, shape));
+    }
+    const Node* joiner = plan_.usage(value).joiner;
+    if (joiner != nullptr && join_depth > 0 && element_count(shape) > 0 && shapes_.computes_in_run(joiner->output())) {
+      const View& whole = place(joiner->output(), {layout.order, Layout::Packing::Any}, join_depth - 1);
+      const size_t axis = joiner->op->joined_axis(shape.size());
+      if (layout.admits(shape, whole.strides))
+        return *(slot.view = &slice(whole, axis, start_in_joiner(value, axis), shape[axis]));
+    }
+    return *(slot.view = &temporary(slot.info.type, shape, layout.order));
+  }
+
+  int64_t start_in_joiner(const Value& value, size_t axis) {
+    const Plan::Usage& usage = plan_.usage(value);
+    std::vector<int64_t>& starts = joined_starts_[usage.joiner];
+    if (starts.empty()) starts.push_back(0);
+    while (starts.size() <= usage.joiner_input) {
+      const Value& earlier = *usage.joiner->inputs[starts.size() - 1];
+      const TensorInfo& info = plan_.usage(earlier).is_constant ? earlier.info : shapes_.slot(earlier).info;
+      starts.push_back(starts.back() + (*info.shape)[axis].number());
+    }
+    return starts[usage.joiner_input];
+  }
+
+  /// Makes the value's buffer a tensor of its own if it is exactly that value, and otherwise copies.
+  void deliver(const Value& value) {
+    const PlacedView& view = placement(view_of_value(value));
+    const size_t bytes = checked_byte_count(view.type, view.shape);
+    segment_.outputs.push_back({&value, view.shape});
+    const bool is_in_arena = view.buffer != PlacedView::kConstant && buffer_tensors_[view.buffer] == nullptr;
+    if (is_in_arena && lifetimes_[view.buffer].bytes == bytes &&
+        Layout::dense(view.rank()).admits(view.shape, view.strides)) {
+      buffer_tensors_[view.buffer] = &value;
+      lifetimes_[view.buffer].bytes = 0;
+    } else {
+      copy(add_view({nullptr, view.type, view.shape, dense_strides(view.shape)}, add_buffer(0, &value)), view);
+    }
+  }
+
+  void place_buffers() {
+    segment_.arena_bytes = plan_arena(lifetimes_);
+    for (PlacedView& view : segment_.views) {
+      if (view.buffer == PlacedView::kConstant) continue;
+      if (const Value* tensor = buffer_tensors_[view.buffer]) {
+        segment_.outer_views.push_back({&view, tensor->id});
+      } else {
+        view.offset += static_cast<int64_t>(lifetimes_[view.buffer].offset);
+        segment_.arena_views.push_back(&view);
+      }
+    }
+  }
+
+  const Plan& plan_;
+  SegmentShapes shapes_;
+  Segment& segment_;
+  const Node* node_ = nullptr;
+  size_t time_ = 0;
+  std::vector<Lifetime> lifetimes_;
+  std::vector<const Value*> buffer_tensors_;
+  std::unordered_map<const Node*, std::vector<int64_t>> joined_starts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Segment> bind_segment(const Plan& plan, size_t begin, const LiveTensors& live) {
+  auto segment = std::make_unique<Segment>();
+  SegmentBinder(plan, begin, live, *segment).bind_all();
+  return segment;
+}
+
+}  // namespace ortolan
