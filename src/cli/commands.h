@@ -1,0 +1,34 @@
+#pragma once
+
+#include <ortolan/ortolan.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace ortolan::cli {
+
+/// A pixel from 0 to 1 becomes (pixel - mean) / deviation. Each has one value, or one for each channel.
+struct Normalization {
+  std::vector<float> mean{0};
+  std::vector<float> deviation{1};
+
+  friend bool operator==(const Normalization&, const Normalization&) = default;
+};
+
+/// The command line.
+struct Request {
+  std::string model;
+  Options options;
+  std::vector<std::string> inputs;  // Each is FILE or NAME=FILE.
+  Normalization normalization;
+  std::string output_folder;
+  std::map<std::string, int64_t> free_sizes;
+  double seconds = 2;
+};
+
+void inspect(const Request& request);
+void run(const Request& request);
+void bench(const Request& request);
+
+}  // namespace ortolan::cli

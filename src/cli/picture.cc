@@ -1,0 +1,151 @@
+#include "picture.h"
+
+#include <fmt/format.h>
+#include <png.h>
+
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <cstdio>
+#include <memory>
+#include <stdexcept>
+
+// libjpeg's headers need <cstdio> first, and each other in this order.
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+namespace ortolan::cli {
+namespace {
+
+constexpr std::string_view kPngMagic = "\x89PNG";
+constexpr std::string_view kJpegMagic = "\xff\xd8\xff";
+
+Picture blank_picture(int64_t width, int64_t height) {
+  constexpr int64_t kMostPixels = int64_t{1} << 28;
+  if (width * height > kMostPixels) {
+    throw std::runtime_error(
+        fmt::format("it has {}x{} pixels, and the limit is {} in all", width, height, kMostPixels));
+  }
+  return {width, height, std::vector<uint8_t>(width * height * Picture::kChannels)};
+}
+
+Picture read_png(std::string_view bytes) {
+  png_image image{};
+  image.version = PNG_IMAGE_VERSION;
+  const std::unique_ptr<png_image, decltype(&png_image_free)> cleanup(&image, png_image_free);
+  if (png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()) != 0) {
+    Picture picture = blank_picture(image.width, image.height);
+    image.format = PNG_FORMAT_RGB;
+    image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // Or 16-bit files would be taken as linear light, and brightened.
+    const png_color white{255, 255, 255};
+    if (png_image_finish_read(&image, &white, picture.pixels.data(), 0, nullptr) != 0) return picture;
+  }
+  throw std::runtime_error(fmt::format("the PNG is damaged or cut short: {}", image.message));
+}
+
+/// EXIF's orientation, from 1 (upright) to 8.
+int orientation_in(std::string_view exif) {
+  constexpr std::string_view kMagic("Exif\0\0", 6);
+  constexpr uint32_t kOrientationTag = 0x112;
+  constexpr size_t kEntryBytes = 12;
+  if (!exif.starts_with(kMagic)) return 1;
+  const std::string_view tiff = exif.substr(kMagic.size());
+  const auto number = [&](size_t at, size_t size) {
+    uint32_t value = 0;
+    for (size_t i = 0; i < size && at + size <= tiff.size(); ++i) {
+      value = value << 8 | static_cast<uint8_t>(tiff[at + (tiff[0] == 'M' ? i : size - 1 - i)]);
+    }
+    return value;
+  };
+  const size_t directory = number(4, 4);
+  for (size_t entry = 0; entry < number(directory, 2); ++entry) {
+    const size_t at = directory + 2 + entry * kEntryBytes;
+    if (number(at, 2) == kOrientationTag) return static_cast<int>(number(at + 8, 2));
+  }
+  return 1;
+}
+
+Picture upright(Picture stored, int orientation) {
+  if (orientation < 2 || orientation > 8) return stored;
+  const bool swaps_axes = orientation >= 5;
+  const bool mirrors_x = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool mirrors_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Picture picture =
+      swaps_axes ? blank_picture(stored.height, stored.width) : blank_picture(stored.width, stored.height);
+  for (int64_t y = 0; y < stored.height; ++y) {
+    for (int64_t x = 0; x < stored.width; ++x) {
+      const int64_t across = mirrors_x ? stored.width - 1 - x : x;
+      const int64_t down = mirrors_y ? stored.height - 1 - y : y;
+      const int64_t target = swaps_axes ? across * picture.width + down : down * picture.width + across;
+      std::copy_n(&stored.pixels[(y * stored.width + x) * Picture::kChannels], Picture::kChannels,
+                  &picture.pixels[target * Picture::kChannels]);
+    }
+  }
+  return picture;
+}
+
+class JpegReader {
+ public:
+  JpegReader() {
+    decoder_.err = jpeg_std_error(&errors_);
+    decoder_.client_data = this;
+    errors_.error_exit = give_up;
+    errors_.emit_message = [](j_common_ptr decoder, int /*level*/) {
+      // libjpeg would only warn, and fill the rest with grey.
+      if (decoder->err->msg_code == JWRN_JPEG_EOF || decoder->err->msg_code == JWRN_HIT_MARKER) give_up(decoder);
+    };
+    jpeg_create_decompress(&decoder_);
+  }
+  ~JpegReader() { jpeg_destroy_decompress(&decoder_); }
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+
+  Picture read(std::string_view bytes) {
+    // libjpeg can leave a failed call only by longjmp, so whatever needs destroying is a member.
+    if (setjmp(escape_) != 0) {
+      std::array<char, JMSG_LENGTH_MAX> message{};
+      errors_.format_message(reinterpret_cast<j_common_ptr>(&decoder_), message.data());
+      throw std::runtime_error(fmt::format("the JPEG cannot be read: {}", message.data()));
+    }
+    jpeg_mem_src(&decoder_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_save_markers(&decoder_, JPEG_APP0 + 1, 0xffff);
+    jpeg_read_header(&decoder_, TRUE);
+    if (decoder_.num_components == 4) throw std::runtime_error("it is a CMYK JPEG, made for print; save it as RGB");
+    picture_ = blank_picture(decoder_.image_width, decoder_.image_height);
+    decoder_.out_color_space = JCS_RGB;
+    jpeg_start_decompress(&decoder_);
+    while (decoder_.output_scanline < decoder_.output_height) {
+      JSAMPROW row = &picture_.pixels[decoder_.output_scanline * picture_.width * Picture::kChannels];
+      jpeg_read_scanlines(&decoder_, &row, 1);
+    }
+    int orientation = 1;
+    for (jpeg_saved_marker_ptr marker = decoder_.marker_list; marker != nullptr && orientation == 1;
+         marker = marker->next) {
+      orientation = orientation_in({reinterpret_cast<const char*>(marker->data), marker->data_length});
+    }
+    return upright(std::move(picture_), orientation);
+  }
+
+ private:
+  [[noreturn]] static void give_up(j_common_ptr decoder) {
+    std::longjmp(static_cast<JpegReader*>(decoder->client_data)->escape_, 1);
+  }
+
+  jpeg_decompress_struct decoder_{};
+  jpeg_error_mgr errors_{};
+  std::jmp_buf escape_{};
+  Picture picture_{};
+};
+
+}  // namespace
+
+bool is_picture(std::string_view bytes) {
+  return bytes.starts_with(kPngMagic) || bytes.starts_with(kJpegMagic);
+}
+
+Picture read_picture(std::string_view bytes) {
+  return bytes.starts_with(kPngMagic) ? read_png(bytes) : JpegReader().read(bytes);
+}
+
+}  // namespace ortolan::cli
