@@ -42,7 +42,8 @@ PyArrayObject* as_array(nb::handle object) {
 PyArray_Descr* new_descriptor(DataType type) {
   const auto* native = std::ranges::find(kNativeTypes, type, &NativeType::type);
   if (native != kNativeTypes.end()) return PyArray_DescrFromType(native->number);
-  const nb::object scalar_type = nb::module_::import_("ml_dtypes").attr(std::string(name_of(type)).c_str());
+  const nb::object scalar_type =
+      nb::module_::import_("ml_dtypes").attr(nb::str(name_of(type).begin(), name_of(type).size()));
   return reinterpret_cast<PyArray_Descr*>(nb::module_::import_("numpy").attr("dtype")(scalar_type).release().ptr());
 }
 
@@ -53,7 +54,7 @@ DataType type_of(const nb::object& array, const std::string& name) {
     if (descriptor->type_num < NPY_USERDEF && native.kind == descriptor->kind && size_of(native.type) == size)
       return native.type;
   }
-  const std::string spelling = nb::str(array.attr("dtype")).c_str();
+  const std::string spelling = nb::str(nb::handle(reinterpret_cast<const PyObject*>(descriptor))).c_str();
   if (spelling == name_of(DataType::BFloat16)) return DataType::BFloat16;
   throw Error(ErrorKind::InvalidArgument, "input '" + name + "' has dtype " + spelling + ", which no tensor can hold");
 }

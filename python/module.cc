@@ -13,7 +13,7 @@ namespace {
 
 /// Names in a model need not be valid UTF-8, and a message about one must still get through.
 nanobind::object decoded(std::string_view text) {
-  return nanobind::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nanobind::steal(PyUnicode_DecodeUTF8(text.begin(), std::ssize(text), "replace"));
 }
 
 template <class Class>

@@ -15,6 +15,8 @@ function(ortolan_add_instruction_set name lanes)
   add_library(ortolan_${name} OBJECT ${sources})
   target_link_libraries(ortolan_${name} PRIVATE ortolan_internal ortolan_highway)
   target_compile_options(ortolan_${name} PRIVATE ${ARGN})
+  # GCC otherwise moves each multiply-add down to its next use, and then has to spill the tile's sums.
+  target_compile_options(ortolan_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   target_compile_definitions(ortolan_${name} PRIVATE
     ORTOLAN_TARGET=${name} ORTOLAN_TARGET_NAME="${name}" ORTOLAN_TARGET_LANES=${lanes}
     HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)

@@ -24,7 +24,7 @@ class SmallVector {
   explicit SmallVector(size_t count, const T& value = T()) { resize(count, value); }
 
   template <std::input_iterator Iterator>
-  SmallVector(Iterator first, Iterator last) {
+  SmallVector(Iterator first, const Iterator& last) {
     for (; first != last; ++first) push_back(T(*first));
   }
 

@@ -21,7 +21,7 @@ void require(bool condition, Format<Args...> pattern, const Args&... args) {
 
 /// Runs `action`, putting `context()` before the message of any Error.
 template <class Action, class Context>
-decltype(auto) with_context(Context context, Action action) {
+decltype(auto) with_context(const Context& context, Action action) {
   try {
     return action();
   } catch (const Error& error) {

@@ -74,11 +74,9 @@ Memory WeightArena::allocate(size_t bytes) {
   return {chunk_, chunk_.get() + chunk_used_ - bytes};
 }
 
-ScratchBytes::ScratchBytes(size_t bytes) {
-  ScratchStack& stack = scratch_stack();
-  if (bytes <= stack.room()) {
-    data_ = stack.top;
-    stack.top += whole_lines(bytes);
+ScratchBytes::ScratchBytes(size_t bytes) : top_(scratch_stack().top), data_(top_) {
+  if (bytes <= scratch_stack().room()) {
+    top_ += whole_lines(bytes);
   } else {
     overflow_ = allocate(bytes);
     data_ = overflow_.get();
@@ -86,7 +84,7 @@ ScratchBytes::ScratchBytes(size_t bytes) {
 }
 
 ScratchBytes::~ScratchBytes() {
-  if (!overflow_) scratch_stack().top = data_;
+  if (!overflow_) top_ = data_;
 }
 
 }  // namespace ortolan

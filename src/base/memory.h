@@ -46,6 +46,7 @@ class ScratchBytes {
   std::byte* bytes() const { return data_; }
 
  private:
+  std::byte*& top_;
   std::byte* data_;
   Memory overflow_;
 };

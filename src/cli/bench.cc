@@ -116,8 +116,9 @@ void bench(const Request& request) {
   print_steps(profile_for(request.seconds / 2, model, inputs));
   print_line();
   const double typical = median(times);
-  print_line(fmt::format("median {}, fastest {}, of {} runs on {} threads with {}", format_seconds(typical),
-                         format_seconds(times[0]), times.size(), model.threads(), instruction_set()));
+  print_line(fmt::format("median {}, fastest {}, of {} runs on {} {} with {}", format_seconds(typical),
+                         format_seconds(times[0]), times.size(), model.threads(),
+                         model.threads() == 1 ? "thread" : "threads", instruction_set()));
   print_line(fmt::format("load {}, first run {}", format_seconds(load_seconds), format_seconds(first_seconds)));
 }
 

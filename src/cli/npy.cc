@@ -89,7 +89,7 @@ Tensor read_npy(std::string_view bytes) {
       type, is_column_major ? Shape(std::make_reverse_iterator(shape.end()), std::make_reverse_iterator(shape.begin()))
                             : shape);
   char* data = static_cast<char*>(stored.mutable_data());
-  std::copy_n(bytes.data(), needed, data);
+  bytes.copy(data, needed);
   if (type == DataType::Bool) std::replace_if(data, data + needed, [](char value) { return value != 0; }, 1);
   if (code[0] == '>') {
     for (size_t at = 0; at < needed; at += size_of(type)) std::reverse(data + at, data + at + size_of(type));

@@ -31,7 +31,7 @@ void print_largest(std::span<const double> scores) {
 
 void print_statistics(std::span<const double> values) {
   double low = INFINITY;
-  double high = -INFINITY;
+  double high = -low;
   double sum = 0;
   int64_t nans = 0;
   for (const double value : values) {

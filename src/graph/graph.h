@@ -71,7 +71,7 @@ decltype(auto) at_node(const Node& node, const Inputs& inputs, Action action) {
 class Graph {
  public:
   Graph() = default;
-  Graph(Graph&&) = default;
+  Graph(Graph&&) noexcept = default;
   Graph& operator=(Graph&&) = default;
 
   Value& add_value(std::string name);

@@ -44,7 +44,7 @@ struct Taps {
 
 /// Rows of A times one packed panel of B.
 struct PanelProduct {
-  const float* a;  // Null if the rows come from `taps`, each giving `depth` elements.
+  const float* a;  // Unless `taps` has pixels, each of which then gives `depth` elements of a row.
   int64_t a_stride;
   Taps taps;
   int64_t depth;

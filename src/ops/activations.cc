@@ -78,7 +78,7 @@ OperatorPtr hard_sigmoid(const Attributes& attributes) {
 
 void add_activations(Registry& registry) {
   add_pointwise(registry, "Relu",
-                unary<Numbers>([]<class T>(T x) { return kRaise(x, T{0}); }, Opcode::Clamp, {0, kInfinity}));
+                unary<Numbers>([]<class T>(T x) { return kRaise(x, T{0}); }, Opcode::Clamp, {0, HUGE_VAL}));
   add_pointwise(registry, "Sigmoid", unary<Floats>([](double x) { return 1 / (1 + std::exp(-x)); }, Opcode::Sigmoid));
   add_pointwise(registry, "Tanh", unary<Floats>([](double x) { return std::tanh(x); }, Opcode::Tanh));
   add_pointwise(registry, "Erf", unary<Floats>([](double x) { return std::erf(x); }, Opcode::Erf));

@@ -52,8 +52,8 @@ void ScaledAttention::bind(Binder& binder) const {
       for_all_heads(binder.input(kQueries, contiguous_rows(node.rank(kQueries))), rows, depth),
       for_all_heads(binder.input(kKeys), depth, length), for_all_heads(binder.input(kValues), length, width),
       mask == nullptr ? nullptr : &for_all_heads(*mask, rows, length), binder.output(0, out_layout)};
-  const double flops =
-      2.0 * static_cast<double>(element_count(shape) / width) * static_cast<double>(length * (depth + width));
+  const double flops = 2.0 * static_cast<double>(element_count(shape, 0, shape.size() - 1)) *
+                       static_cast<double>(length * (depth + width));
   binder.add_step([this, views](Threads threads) { attend(threads, views, scale_, zeroes_nan_rows_); }, {"", flops});
 }
 

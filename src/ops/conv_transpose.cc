@@ -99,8 +99,7 @@ class ConvTranspose final : public Operator {
       const View& pixels = locate(binder, all[index], out, window);
       if (element_count(pixels.shape) == 0) continue;
       const View& sums = binder.view(scratch, pixels.shape, dense_strides(pixels.shape, order));
-      const auto multiply_adds =
-          static_cast<double>(element_count(pixels.shape) * window.tap_count() * (x.shape[1] / groups_));
+      const int64_t multiply_adds = element_count(pixels.shape) * window.tap_count() * (x.shape[1] / groups_);
       binder.add_step(
           [this, &x, &sums, weights, window, index, phase = all[index]](Threads threads) {
             const int64_t channels = sums.shape[1];
@@ -109,7 +108,7 @@ class ConvTranspose final : public Operator {
             convolve(threads, x, window, pack(*weights, phase, [](size_t bytes) { return allocate(bytes); }),
                      destination);
           },
-          {"direct", 2 * multiply_adds});
+          {"direct", 2 * static_cast<double>(multiply_adds)});
       if (bias == nullptr) binder.copy(pixels, sums);
       if (bias != nullptr) add_program_step(binder, program_of({Opcode::Add}, 2), pixels, {&sums, bias});
     }

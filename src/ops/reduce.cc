@@ -119,7 +119,7 @@ Reduce::Reduce(const Attributes& attributes, Kind kind, Over over)
       no_axes_means_all_(!attributes.flag("noop_with_empty_axes")) {}
 
 std::optional<Axes> Reduce::axes(const Inputs& inputs) const {
-  const Axes all = row_major_order(inputs.rank(0));
+  Axes all = row_major_order(inputs.rank(0));
   if (over_ == Over::SpatialAxes) {
     require(all.size() >= 2, "the input needs a batch axis and a channel axis");
     return Axes(all.begin() + 2, all.end());
@@ -154,7 +154,10 @@ void Reduce::bind(Binder& binder) const {
   const auto is_kept = [&](size_t axis) { return std::ranges::count(reduced, axis) == 0; };
   const View& given = binder.input(0);
   Axes order = memory_order(given);
-  if (!extents_in(given.shape, order, reduced)) std::ranges::stable_partition(order, is_kept);
+  if (!extents_in(given.shape, order, reduced)) {
+    order.resize(std::ranges::remove_if(order, std::not_fn(is_kept)).begin() - order.begin());
+    for (const size_t axis : reduced) order.push_back(axis);
+  }
   const Extents extents = extents_in(given.shape, order, reduced).value_or(Extents());
 
   Axes out_order;

@@ -24,7 +24,8 @@ Resampling::Resampling(const Attributes& attributes)
       cubic_coefficient_(attributes.real("cubic_coeff_a", -0.75f)),
       excludes_outside_(attributes.flag("exclude_outside")),
       antialiases_(attributes.flag("antialias")),
-      is_first_version_(attributes.opset() < 11) {
+      is_first_version_(attributes.opset() < 11),
+      aligns_unrounded_corner_(attributes.opset() >= 19) {
   if (is_first_version_) mapping_ = Mapping::Asymmetric;
 }
 
@@ -42,7 +43,7 @@ double Resampling::source_position(const ResizedAxis& axis, int64_t index) const
     case Mapping::PytorchHalfPixel:
       return axis.output > 1 ? half_pixel : 0;
     case Mapping::AlignCorners:
-      return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
+      return axis.output > 1 ? x * (input - 1) / ((aligns_unrounded_corner_ ? exact_output : output) - 1) : 0;
     case Mapping::Asymmetric:
       return x / axis.scale;
     case Mapping::HalfPixelForNearest:

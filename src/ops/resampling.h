@@ -57,6 +57,10 @@ class Resampling {
   bool excludes_outside_;
   bool antialiases_;
   bool is_first_version_;
+
+  // Where a scale gives a fractional size, the standard's tests for version 19 put the far corner at that fraction.
+  // Earlier versions put it on the last pixel, as PyTorch does.
+  bool aligns_unrounded_corner_;
 };
 
 }  // namespace ortolan

@@ -4,6 +4,25 @@
 #include <cstring>
 
 namespace ortolan {
+namespace {
+
+[[noreturn]] void fail_in_step(const Segment::BoundStep& step, const Error& error) {
+  std::deque<TensorInfo> infos;
+  SmallVector<const TensorInfo*> inputs;
+  const int64_t* sizes = step.origin->input_shapes.data();
+  for (const Value* input : step.origin->node->inputs) {
+    if (input == nullptr) {
+      inputs.push_back(nullptr);
+      continue;
+    }
+    const int64_t rank = *sizes++;
+    inputs.push_back(&infos.emplace_back(TensorInfo{input->info.type, Dims(sizes, sizes + rank)}));
+    sizes += rank;
+  }
+  fail_at(*step.origin->node, Inputs(inputs), error);
+}
+
+}  // namespace
 
 bool Segment::fits(const LiveTensors& live) const {
   return std::ranges::all_of(inputs, [&](const Input& input) {
@@ -17,8 +36,10 @@ bool Segment::fits(const LiveTensors& live) const {
 }
 
 void Segment::run(LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer) {
-  for (const Output& output : outputs)
-    live[output.value->id] = Tensor::uninitialized(output.value->info.type, output.shape);
+  for (const auto& [value, shape] : outputs) {
+    const auto context = [&value = value] { return text("the value '{}'", value->name); };
+    live[value->id] = with_context(context, [&] { return Tensor::uninitialized(value->info.type, shape); });
+  }
   for (const auto& [view, value_id] : outer_views) {
     view->data = static_cast<std::byte*>(const_cast<void*>(live[value_id].data())) + view->offset;
   }
@@ -32,11 +53,11 @@ void Segment::run(LiveTensors& live, std::byte* arena, Threads threads, const St
     try {
       step.run(threads);
     } catch (const Error& error) {
-      fail_at(*step.node, step.node->input_infos(), error);
+      fail_in_step(step, error);
     }
     if (!observer) continue;
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    observer(*step.node, step.note, step.result->type, step.result->shape, elapsed.count());
+    observer(*step.origin->node, step.note, step.origin->result->type, step.origin->result->shape, elapsed.count());
   }
 }
 

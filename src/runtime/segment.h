@@ -44,11 +44,17 @@ struct Segment {
     size_t value_id;
   };
 
+  /// The node behind some steps, for errors and profiles.
+  struct Origin {
+    const Node* node;
+    const View* result;
+    std::vector<int64_t> input_shapes;  // For each input that is given, its rank and then its sizes.
+  };
+
   struct BoundStep {
     Step run;
     StepNote note;
-    const Node* node;
-    const View* result;
+    const Origin* origin;
   };
 
   /// Whether it was bound for tensors like these.
@@ -61,6 +67,7 @@ struct Segment {
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   std::vector<BoundStep> steps;
+  std::deque<Origin> origins;
   std::deque<PlacedView> views;
   std::vector<OuterView> outer_views;
   std::vector<PlacedView*> arena_views;

@@ -25,7 +25,7 @@ class SegmentBinder final : public Binder {
           if (leaves_segment(*output)) deliver(*output);
         }
       });
-      for (auto& step : std::span(segment_.steps).subspan(first_step)) step.result = shapes_.slot(node_->output()).view;
+      if (segment_.steps.size() > first_step) record_origin(inferred.inference, first_step);
       ++time_;
     }
     place_buffers();
@@ -57,15 +57,24 @@ class SegmentBinder final : public Binder {
     return add_view({data, base.type, std::move(shape), std::move(strides)}, placed.buffer, placed.offset + bytes);
   }
 
-  void add_step(Step step, StepNote note) override {
-    segment_.steps.push_back({std::move(step), note, node_, nullptr});
-  }
+  void add_step(Step step, StepNote note) override { segment_.steps.push_back({std::move(step), note, nullptr}); }
 
  private:
   static const PlacedView& placement(const View& view) { return static_cast<const PlacedView&>(view); }
 
   bool start_together(const View& a, const View& b) const override {
     return placement(a).buffer == placement(b).buffer && placement(a).offset == placement(b).offset && a.data == b.data;
+  }
+
+  void record_origin(const Inputs& inputs, size_t first_step) {
+    Segment::Origin& origin =
+        segment_.origins.emplace_back(Segment::Origin{node_, &view_of_value(node_->output()), {}});
+    for (size_t index = 0; index < inputs.count(); ++index) {
+      if (!inputs.has(index)) continue;
+      origin.input_shapes.push_back(std::ssize(inputs.shape(index)));
+      for (const Dim& size : inputs.shape(index)) origin.input_shapes.push_back(size.number());
+    }
+    for (Segment::BoundStep& step : std::span(segment_.steps).subspan(first_step)) step.origin = &origin;
   }
 
   /// `tensor` is the live tensor that the buffer is, or null for a part of the arena.

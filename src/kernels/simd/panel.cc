@@ -28,7 +28,7 @@ class Tile {
     const float* b = product.panel;
     for (int64_t tap = 0; tap < product.taps.count; ++tap) {
       const float* a[Rows];
-      if (product.a != nullptr) {
+      if (product.taps.pixels == nullptr) {
         unrolled<Rows>([&](int r) { a[r] = product.a + (row + r) * product.a_stride; });
       } else {
         const float* const* pixels = product.taps.pixels + tap * product.taps.stride + row;

@@ -1,0 +1,71 @@
+# Each target sets up what it needs, in .venv/ and build/. It takes a C++20 compiler and Python 3.11 or newer.
+
+PYTHON ?= python3
+BUILD := build/dev
+BIN := $(CURDIR)/.venv/bin
+JOBS := $(shell nproc)
+CPP_FILES = $(shell find include src python tests -name '*.cc' -o -name '*.h')
+
+export PATH := $(BIN):$(PATH)
+export ORT_DISABLE_TELEMETRY := 1
+WITH_MODULE := PYTHONPATH=$(BUILD)/python
+EXPORTER := YOLO_OFFLINE=1 HF_HUB_DISABLE_TELEMETRY=1 build/exporters/bin/python
+
+.PHONY: demo build test test-install test-real race lint format clean
+
+demo: $(BUILD)/build.ninja
+	$(BIN)/cmake --build --preset dev --parallel $(JOBS) --target ortolan_command
+	$(BUILD)/ortolan run demo/digits.onnx demo/seven.png
+
+build: $(BUILD)/build.ninja
+	$(BIN)/cmake --build --preset dev --parallel $(JOBS)
+
+test: build .venv/test.installed
+	$(BIN)/ctest --preset dev --parallel $(JOBS)
+	$(WITH_MODULE) $(BIN)/pytest -q
+
+# `pip install .` into a new environment, as a user would.
+test-install: .venv/test.installed
+	$(PYTHON) -m venv --clear build/installed
+	build/installed/bin/pip install --quiet . -r requirements/test.txt
+	build/installed/bin/pytest -q tests/python/test_session.py
+
+# Published models with their real weights, against ONNX Runtime. Downloads them from Hugging Face.
+test-real: build .venv/test.installed build/exporters
+	$(EXPORTER) tests/real/export.py build/real
+	$(WITH_MODULE) $(BIN)/pytest -q tests/real
+
+race: build .venv/race.installed build/zoo/exported
+	$(WITH_MODULE) $(BIN)/python bench/race.py build/zoo $(ARGS)
+
+lint: $(BUILD)/build.ninja .venv/test.installed .venv/lint.installed
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/python .ci/tidy.py $(BUILD)
+
+format: .venv/lint.installed
+	$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff format .
+
+clean:
+	rm -rf build .venv
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet -r $<
+	touch $@
+
+$(BUILD)/build.ninja: CMakePresets.json .venv/build.installed
+	$(BIN)/cmake --preset dev
+
+build/exporters: requirements/exporters.txt
+	$(firstword $(shell command -v micromamba) conda) create --yes --quiet --prefix $(CURDIR)/$@ \
+	    --override-channels --channel conda-forge --file $<
+
+build/zoo/exported: bench/zoo.py | build/exporters
+	$(EXPORTER) bench/zoo.py build/zoo
+	touch $@

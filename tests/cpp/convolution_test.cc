@@ -1,0 +1,168 @@
+#include "kernels/winograd.h"
+#include "support.h"
+
+namespace ortolan {
+namespace {
+
+/// A random convolution, with its result by plain loops.
+class ConvolutionProblem {
+ public:
+  ConvolutionProblem(Random& random, Window window, const Shape& image_shape, int64_t outputs, int64_t groups)
+      : window_(std::move(window)),
+        groups_(groups),
+        image_(random, image_shape, order_with_innermost(image_shape.size(), 1)),
+        weights_(random, weight_shape(outputs, image_shape[1] / groups)),
+        bias_(random, {outputs}) {}
+
+  Array& image() { return image_; }
+  int64_t terms() const { return element_count(weights_.view().shape, 1); }
+
+  /// The value at a tap of an output pixel; absent in the padding.
+  std::optional<float> tap_value(int64_t pixel, int64_t tap, int64_t channel) const {
+    const int64_t per_image = element_count(window_.output);
+    const Shape position = index_in(window_.output, pixel % per_image);
+    const Shape offset = index_in(window_.kernel, tap);
+    Shape index{pixel / per_image, channel};
+    for (size_t axis = 0; axis < window_.rank(); ++axis) {
+      index.push_back(position[axis] * window_.strides[axis] + offset[axis] * window_.dilations[axis] -
+                      window_.pads[axis]);
+      if (index.back() < 0 || index.back() >= image_.view().shape[axis + 2]) return std::nullopt;
+    }
+    return image_.at(index);
+  }
+
+  /// With a bias and then max(x, -0.5).
+  std::vector<double> expected() const {
+    const FilterShape filter(weights_.view().shape, groups_);
+    std::vector<double> results;
+    for (int64_t pixel = 0; pixel < pixels(); ++pixel) {
+      std::vector<double> sums(bias_.view().as<float>(), bias_.view().as<float>() + outputs());
+      for (int64_t at = 0; at < groups_ * filter.inputs * filter.taps; ++at) {
+        const double x = tap_value(pixel, at % filter.taps, at / filter.taps).value_or(0);
+        const int64_t first = at / terms() * filter.outputs;
+        for (int64_t out = first; out < first + filter.outputs; ++out)
+          sums[out] += x * weights_.view().as<float>()[out * terms() + at % terms()];
+      }
+      for (const double sum : sums) results.push_back(std::max(sum, -0.5));
+    }
+    return results;
+  }
+
+  std::vector<float> compute(int threads, bool by_winograd) const {
+    Program program{2, {}};
+    program.append({Opcode::Clamp, -0.5f, INFINITY}, program.append({Opcode::Add}, 0, 1));
+    const Epilogue epilogue(program, {1, 1});
+    const Operand bias{bias_.view().as<float>(), 0, 1};
+    std::vector<float> out(pixels() * outputs(), 12345);
+    const Destination destination({out.data(), outputs(), pixels(), outputs()}, epilogue, {&bias, 1});
+    const Filter filter(weights_.view(), groups_, kHeap);
+    if (by_winograd) {
+      WinogradFilter(weights_.view(), kHeap).convolve(Threads(threads), image_.view(), window_, filter, destination);
+    } else {
+      convolve(Threads(threads), image_.view(), window_, filter, destination);
+    }
+    return out;
+  }
+
+  int64_t pixels() const { return image_.view().shape[0] * element_count(window_.output); }
+
+ private:
+  int64_t outputs() const { return bias_.view().shape[0]; }
+
+  Shape weight_shape(int64_t outputs, int64_t inputs) const {
+    Shape shape = window_.kernel;
+    shape.insert(0, inputs);
+    shape.insert(0, outputs);
+    return shape;
+  }
+
+  Window window_;
+  int64_t groups_;
+  Array image_;
+  Array weights_;
+  Array bias_;
+};
+
+/// Also appends the image's sizes to `image`.
+Window random_window(Random& random, Shape& image) {
+  Window window;
+  const int64_t rank = random.one_of({1, 2, 2, 3});
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    window.kernel.push_back(random.between(1, rank == 3 ? 2 : 4));
+    window.strides.push_back(random.one_of({1, 1, 2, 3}));
+    window.dilations.push_back(random.one_of({1, 1, 2}));
+    window.pads.push_back(random.one_of({0, 0, 1, 3}));
+    const int64_t extent = (window.kernel.back() - 1) * window.dilations.back() + 1;
+    image.push_back(extent + random.between(0, rank == 1 ? 200 : 24 / rank));
+    window.output.push_back((image.back() + 2 * window.pads.back() - extent) / window.strides.back() + 1);
+  }
+  return window;
+}
+
+ConvolutionProblem random_3x3(Random& random) {
+  const Shape image{random.between(1, 2), random.one_of({1, 8, 19, 64}), random.between(3, 22), random.between(3, 22)};
+  const Shape pads{random.between(0, 2), random.between(0, 2)};
+  const Window window{{3, 3}, {1, 1}, {1, 1}, pads, {image[2] + 2 * pads[0] - 2, image[3] + 2 * pads[1] - 2}};
+  return {random, window, image, random.one_of({5, 16, 40, 64, 81, 150}), 1};
+}
+
+TEST(Convolution, DirectAndDepthwiseMatchPlainLoops) {
+  for (int seed = 0; seed < 150; ++seed) {
+    Random random(seed);
+    const bool is_depthwise = seed % 3 == 0;
+    const int64_t groups = is_depthwise ? random.one_of({1, 5, 16, 43}) : random.one_of({1, 1, 2, 3});
+    Shape image{random.between(1, 2), groups * (is_depthwise ? 1 : random.one_of({1, 3, 16, 70}))};
+    const Window window = random_window(random, image);
+    const ConvolutionProblem problem(random, window, image,
+                                     groups * (is_depthwise ? 1 : random.one_of({2, 16, 21, 70})), groups);
+    ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+  }
+}
+
+TEST(Convolution, WinogradMatchesPlainLoops) {
+  for (int seed = 0; seed < 40; ++seed) {
+    Random random(seed);
+    const ConvolutionProblem problem = random_3x3(random);
+    ASSERT_TRUE(all_near(problem.compute(1, true), problem.expected(), 2 * sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1, true), problem.compute(5, true))) << seed;
+  }
+}
+
+TEST(Convolution, WinogradSpreadsNanAndInfinityNoFurtherThanDirect) {
+  for (int seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    ConvolutionProblem problem = random_3x3(random);
+    std::vector<float>& pixels = problem.image().values();
+    pixels[random.between(0, std::ssize(pixels) - 1)] = seed % 2 == 0 ? NAN : INFINITY;
+    ASSERT_TRUE(all_near(problem.compute(2, true), problem.expected(), 2 * sum_tolerance(problem.terms()))) << seed;
+  }
+}
+
+TEST(Pooling, MaxMatchesPlainLoopsAndKeepsNan) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Random random(seed);
+    const int64_t channels = random.one_of({1, 7, 16, 50});
+    Shape image{random.between(1, 2), channels};
+    const Window window = random_window(random, image);
+    ConvolutionProblem problem(random, window, image, channels, channels);
+    problem.image().values()[random.between(0, element_count(image) - 1)] = NAN;
+
+    std::vector<double> expected(problem.pixels() * channels, -HUGE_VAL);
+    for (int64_t i = 0; i < std::ssize(expected); ++i) {
+      for (int64_t tap = 0; tap < window.tap_count(); ++tap) {
+        const float x = problem.tap_value(i / channels, tap, i % channels).value_or(-INFINITY);
+        if (x > expected[i] || std::isnan(x)) expected[i] = x;
+      }
+    }
+    std::vector<float> out(expected.size());
+    for_each_pixel_run(Threads(2), window, problem.image().view(), -INFINITY, problem.pixels(),
+                       [&](const Taps& taps, int64_t pixel, int64_t count) {
+                         kernels().pool(Reduction::Max, taps, {&out[pixel * channels], channels, count, channels});
+                       });
+    ASSERT_TRUE(all_near(out, expected, 0)) << seed;
+  }
+}
+
+}  // namespace
+}  // namespace ortolan

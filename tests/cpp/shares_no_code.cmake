@@ -1,0 +1,10 @@
+# An inline function outside its instruction set's namespace could be picked by the linker for processors that cannot run it.
+execute_process(COMMAND "${NM}" --defined-only --extern-only ${OBJECTS} OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL " [TW] [^\n]+" functions "${listing}")
+if(NOT functions)
+  message(FATAL_ERROR "No functions were found in ${OBJECTS}")
+endif()
+list(FILTER functions EXCLUDE REGEX "ortolan[0-9]+${NAME}|3hwy[0-9]+N_")
+if(functions)
+  message(FATAL_ERROR "The ${NAME} kernels define functions that others may link to: ${functions}")
+endif()

@@ -1,0 +1,106 @@
+"""Building small models, and holding Ortolan to an oracle on them."""
+
+import numpy as np
+import onnxruntime
+from onnx.reference import ReferenceEvaluator
+
+import ortolan
+from onnx import helper, numpy_helper
+
+
+def floats(rng, *shape):
+    return rng.standard_normal(shape).astype(np.float32)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def f32(value):
+    return np.array(value, np.float32)
+
+
+class Graph:
+    """Any operator is a method: `g.Add(x, y)`. Arguments are value names, arrays (constants) or None (omitted)."""
+
+    def __init__(self, opset=21):
+        self.opset = opset
+        self.nodes, self.inputs, self.constants, self.feeds = [], [], [], {}
+
+    def input(self, array, shape=None, name=None):
+        """`shape` is what the model declares, by default that of `array`, which is what check() feeds."""
+        array = np.asarray(array)
+        name = name or f"x{len(self.inputs)}"
+        element_type = helper.np_dtype_to_tensor_dtype(array.dtype)
+        self.inputs.append(helper.make_tensor_value_info(name, element_type, array.shape if shape is None else shape))
+        self.feeds[name] = array
+        return name
+
+    def free_input(self, array):
+        return self.input(array, [f"x{len(self.inputs)}_{axis}" for axis in range(np.ndim(array))])
+
+    def name_of(self, argument):
+        if argument is None or isinstance(argument, str):
+            return argument or ""
+        self.constants.append(numpy_helper.from_array(np.asarray(argument), f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def __getattr__(self, operator):
+        def add(*arguments, outputs=1, name=None, **attributes):
+            names = [f"v{len(self.nodes)}_{k}" for k in range(outputs)]
+            inputs = [self.name_of(argument) for argument in arguments]
+            self.nodes.append(helper.make_node(operator, inputs, names, name, **attributes))
+            return names[0] if outputs == 1 else names
+
+        return add
+
+    def model(self, *outputs):
+        ports = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.constants)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10)
+
+
+def session(model, rewrite=True, threads=2):
+    options = ortolan.SessionOptions()
+    options.intra_op_num_threads = threads
+    if not rewrite:
+        options.graph_optimization_level = ortolan.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return ortolan.InferenceSession(model.SerializeToString() if hasattr(model, "graph") else model, options)
+
+
+def by_onnxruntime(model, feeds):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    source = model.SerializeToString() if hasattr(model, "graph") else model
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"]).run(None, feeds)
+
+
+def by_reference(model, feeds):
+    with np.errstate(all="ignore"):
+        return ReferenceEvaluator(model).run(None, feeds)
+
+
+def assert_close(actual, expected, tolerance=2e-5):
+    """Types, shapes and integers exactly; floats relative to the largest finite one."""
+    assert len(actual) == len(expected)
+    for result, truth in zip(actual, map(np.asarray, expected), strict=True):
+        assert (result.dtype, result.shape) == (truth.dtype, truth.shape)
+        if truth.dtype.kind == "f":
+            scale = np.abs(truth[np.isfinite(truth)]).max(initial=1e-30)
+            np.testing.assert_allclose(result, truth, rtol=0, atol=tolerance * float(scale))
+        else:
+            np.testing.assert_array_equal(result, truth)
+
+
+def check(graph, *outputs, oracle=by_onnxruntime, feeds=None, tolerance=2e-5):
+    """With rewrites and without, Ortolan agrees with the oracle; and the thread count changes no bit."""
+    model = graph.model(*outputs)
+    sessions = [session(model), session(model, rewrite=False), session(model, threads=1)]
+    for feed in feeds or [graph.feeds]:
+        expected = oracle(model, feed) if callable(oracle) else oracle
+        fast, plain, serial = (each.run(None, feed) for each in sessions)
+        assert_close(plain, expected, tolerance)
+        assert_close(fast, expected, tolerance)
+        assert_close(serial, fast, tolerance=0)

@@ -1,0 +1,108 @@
+"""A failure names the model's own node, input and shapes, and leaves the session usable."""
+
+import numpy as np
+import pytest
+from graphs import Graph, f32, floats, ints, session
+
+import ortolan
+
+
+def message_of(error_class, graph, output, feeds=None, rewrite=True):
+    with pytest.raises(error_class) as caught:
+        session(graph.model(output), rewrite).run(None, graph.feeds if feeds is None else feeds)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("feeds", "message"),
+    [
+        ({}, "input 'images' is missing; the model's inputs are 'images' float32[batch, 3, 4, 5]"),
+        ({"input": f32(0)}, "there is no input 'input'; the model's inputs are 'images' float32[batch, 3, 4, 5]"),
+        ({"images": np.zeros((1, 3, 4, 5))}, "is float64[1, 3, 4, 5], but the model takes float32[batch, 3, 4, 5]"),
+        ({"images": np.zeros((1, 3, 4, 5), np.uint8)}, "scale them"),
+        ({"images": np.zeros((3, 4, 5), np.float32)}, "add a batch axis"),
+        ({"images": np.zeros((1, 4, 5, 3), np.float32)}, "transpose it by (0, 3, 1, 2)"),
+        ({"images": np.zeros((1, 3, 4, 6), np.float32)}, "axis 3 must have size 5"),
+        ({"images": np.zeros(3, complex)}, "input 'images' has dtype complex128"),
+        ({"images": [[1], [1, 2]]}, "input 'images' cannot be read as an array"),
+    ],
+)
+def test_wrong_feeds(rng, feeds, message):
+    g = Graph()
+    y = g.Relu(g.input(floats(rng, 1, 3, 4, 5), ["batch", 3, 4, 5], name="images"))
+    assert message in message_of(ortolan.InvalidArgument, g, y, feeds)
+
+
+@pytest.mark.parametrize("rewrite", [True, False])
+def test_a_fused_node_fails_under_the_users_own_name(rng, rewrite):
+    g = Graph()
+    y = g.Conv(g.free_input(floats(rng, 1, 3, 9, 9)), floats(rng, 4, 3, 3, 3), name="stem")
+    y = g.Relu(g.Add(y, g.free_input(floats(rng, 1, 4, 9, 9)), name="skip"))
+    assert message_of(ortolan.ComputationError, g, y, rewrite=rewrite) == (
+        "Add node 'skip': shapes [1, 4, 7, 7] and [1, 4, 9, 9] cannot be broadcast together: sizes 7 and 9 differ\n"
+        "  input 0: 'v0_0' float32[1, 4, 7, 7]\n"
+        "  input 1: 'x1' float32[1, 4, 9, 9]"
+    )
+
+
+def test_channels_last_where_all_axes_are_free(rng):
+    g = Graph()
+    y = g.Relu(g.Conv(g.free_input(floats(rng, 1, 32, 32, 3)), floats(rng, 8, 3, 3, 3), name="stem"))
+    message = message_of(ortolan.ComputationError, g, y)
+    assert message.startswith("Conv node 'stem': the input has 32 channels (axis 1), but the weights expect 3")
+    assert "'x0' float32[1, 32, 32, 3]" in message
+
+
+def test_a_failure_while_computing_shows_this_runs_shapes_and_the_session_goes_on(rng):
+    table = floats(rng, 100, 4)
+    g = Graph()
+    loaded = session(g.model(g.Gather(table, g.free_input(ints(0)), name="embed")))
+    with pytest.raises(ortolan.ComputationError) as caught:
+        loaded.run(None, {"x0": ints(1, 250)})
+    assert "Gather node 'embed': index 250, at position 1 of the indices, is outside [-100, 99]" in str(caught.value)
+    assert "'x0' int64[2]" in str(caught.value)
+    np.testing.assert_array_equal(loaded.run(None, {"x0": ints(1, 2)})[0], table[1:3])
+
+
+@pytest.mark.parametrize(("a", "b", "cause"), [(1, 0, "by zero"), (-(2**63), -1, "overflows")])
+def test_integer_division_does_not_kill_the_process(a, b, cause):
+    g = Graph()
+    assert cause in message_of(ortolan.ComputationError, g, g.Div(g.input(ints(a)), ints(b)))
+
+
+@pytest.mark.parametrize("size", [10**7, 2**62])
+def test_a_tensor_beyond_memory(size):
+    g = Graph()
+    assert f"float32[{size}, {size}]" in message_of(
+        ortolan.OutOfMemory, g, g.ConstantOfShape(g.input(ints(size, size)))
+    )
+
+
+def test_all_unknown_operators_are_listed_at_once(rng):
+    g = Graph()
+    y = g.Whoosh(g.Swoosh(g.input(floats(rng, 2)), name="first", domain="acme"))
+    message = message_of(ortolan.Unsupported, g, y)
+    assert "acme.Swoosh node 'first'" in message
+    assert "Whoosh node that makes 'v1_0'" in message
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda g, x: g.Add(x, "nowhere"), "reads 'nowhere', which nothing makes"),
+        (lambda g, x: g.Add(x, "v0_0"), "reads 'v0_0', which nothing makes"),
+        (lambda g, x: g.Add(x), "input 1 is missing"),
+        (lambda g, x: g.Add(x, ints(1)), "must have the same type"),
+        (lambda g, x: g.MaxPool(x, kernel_shape=[2], strides=[0]), "attribute 'strides' is [0]"),
+        (lambda g, x: g.MaxPool(x, kernel_shape=[9]), "the window spans 9"),
+        (lambda g, x: g.Softmax(x, axis=3), "no axis 3 in a tensor of rank 3"),
+        (lambda g, x: g.Softmax(x, axis=1.5), "attribute 'axis' has the wrong type"),
+        (lambda g, x: g.Reshape(x, ints(-1, 5)), "24 elements of shape [2, 3, 4] do not fit the target shape [-1, 5]"),
+        (lambda g, x: g.Transpose(x, perm=[0, 0, 1]), "name axis 0 twice"),
+    ],
+)
+def test_invalid_graphs(rng, build, cause):
+    g = Graph()
+    message = message_of(ortolan.Error, g, build(g, g.input(floats(rng, 2, 3, 4))))
+    assert cause in message
+    assert "node that makes 'v0_0'" in message
