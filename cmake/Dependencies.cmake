@@ -57,6 +57,30 @@ ortolan_header_library(fmt
   HEADER fmt/base.h HAS "define FMT_VERSION 1[1-9]" CONDA fmt=12
   URL https://github.com/fmtlib/fmt/archive/refs/tags/12.1.0.tar.gz SUBFOLDER include)
 
+# PCRE2, for regular expressions and Unicode case.
+macro(ortolan_find_pcre2)
+  set(prefix "${ORTOLAN_DEPENDENCY_PREFIX}/pcre2")
+  find_path(ORTOLAN_PCRE2_INCLUDE pcre2.h PATHS "${prefix}/include")
+  find_library(ORTOLAN_PCRE2_LIBRARY pcre2-8 PATHS "${prefix}/lib")
+endmacro()
+ortolan_find_pcre2()
+if(NOT (ORTOLAN_PCRE2_INCLUDE AND ORTOLAN_PCRE2_LIBRARY) AND ORTOLAN_CONDA)
+  ortolan_install_from_conda("${prefix}" pcre2)
+  ortolan_find_pcre2()
+endif()
+add_library(ortolan_pcre2 INTERFACE)
+if(ORTOLAN_PCRE2_INCLUDE AND ORTOLAN_PCRE2_LIBRARY)
+  target_include_directories(ortolan_pcre2 SYSTEM INTERFACE "${ORTOLAN_PCRE2_INCLUDE}")
+  target_link_libraries(ortolan_pcre2 INTERFACE "${ORTOLAN_PCRE2_LIBRARY}")
+else()
+  set(PCRE2_BUILD_TESTS OFF CACHE BOOL "")
+  set(PCRE2_BUILD_PCRE2GREP OFF CACHE BOOL "")
+  set(PCRE2_STATIC_PIC ON CACHE BOOL "")
+  ortolan_fetch(pcre2 https://github.com/PCRE2Project/pcre2/releases/download/pcre2-10.45/pcre2-10.45.tar.gz)
+  set_property(DIRECTORY "${pcre2_SOURCE_DIR}" PROPERTY EXCLUDE_FROM_ALL ON)
+  target_link_libraries(ortolan_pcre2 INTERFACE pcre2-8-static)
+endif()
+
 if(ORTOLAN_COMMAND)
   ortolan_header_library(cli11
     HEADER CLI/Version.hpp HAS "define CLI11_VERSION_MAJOR [2-9]" CONDA cli11=2

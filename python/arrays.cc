@@ -1,5 +1,7 @@
 #include "arrays.h"
 
+#include <utility>
+
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
@@ -40,6 +42,7 @@ PyArrayObject* as_array(nb::handle object) {
 
 /// Returns a new reference, as NumPy's constructors want. Types that NumPy lacks come from ml_dtypes, by our names.
 PyArray_Descr* new_descriptor(DataType type) {
+  if (type == DataType::String) return PyArray_DescrFromType(NPY_OBJECT);
   const auto* native = std::ranges::find(kNativeTypes, type, &NativeType::type);
   if (native != kNativeTypes.end()) return PyArray_DescrFromType(native->number);
   const nb::object scalar_type =
@@ -55,7 +58,10 @@ DataType type_of(const nb::object& array, const std::string& name) {
       return native.type;
   }
   const std::string spelling = nb::str(nb::handle(reinterpret_cast<const PyObject*>(descriptor))).c_str();
-  if (spelling == name_of(DataType::BFloat16)) return DataType::BFloat16;
+  for (auto code = static_cast<int>(DataType::BFloat16); code <= static_cast<int>(DataType::Int2); ++code) {
+    if (spelling == name_of(static_cast<DataType>(code))) return static_cast<DataType>(code);
+  }
+  if (std::string_view("OUST").find(descriptor->kind) != std::string_view::npos) return DataType::String;
   throw Error(ErrorKind::InvalidArgument, "input '" + name + "' has dtype " + spelling + ", which no tensor can hold");
 }
 
@@ -64,7 +70,7 @@ nb::object as_ndarray(nb::handle feed, const std::string& name, const Port* port
   const bool is_untyped = PyList_Check(feed.ptr()) || PyTuple_Check(feed.ptr()) || PyFloat_CheckExact(feed.ptr()) ||
                           PyLong_Check(feed.ptr());
   try {
-    PyArray_Descr* wanted = is_untyped && port != nullptr ? new_descriptor(port->type) : nullptr;
+    PyArray_Descr* wanted = is_untyped && port != nullptr && port->parts.empty() ? new_descriptor(port->type) : nullptr;
     return checked(PyArray_FromAny(feed.ptr(), wanted, 0, 0, 0, nullptr));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
@@ -73,38 +79,124 @@ nb::object as_ndarray(nb::handle feed, const std::string& name, const Port* port
   }
 }
 
+Shape shape_of(PyArrayObject* array) {
+  return {PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array)};
+}
+
+Tensor strings_of(const nb::object& array, const std::string& name) {
+  Tensor strings = Tensor::uninitialized(DataType::String, shape_of(as_array(array)));
+  auto next = strings.mutable_values<std::string>().begin();
+  for (const nb::handle item : array.attr("ravel")().attr("tolist")()) {
+    const bool is_text = nb::isinstance<nb::str>(item);
+    if (!is_text && !nb::isinstance<nb::bytes>(item)) {
+      throw Error(ErrorKind::InvalidArgument,
+                  "input '" + name + "' holds a " + nb::type_name(item.type()).c_str() + ", not a string");
+    }
+    const auto bytes = nb::borrow<nb::bytes>(is_text ? checked(PyUnicode_AsUTF8String(item.ptr())) : item);
+    next++->assign(bytes.c_str(), bytes.size());
+  }
+  return strings;
+}
+
+nb::object new_array(const Tensor& tensor, void* data) {
+  static_assert(std::same_as<npy_intp, int64_t>);
+  return checked(PyArray_NewFromDescr(&PyArray_Type, new_descriptor(tensor.type()), static_cast<int>(tensor.rank()),
+                                      tensor.shape().data(), nullptr, data, data == nullptr ? 0 : NPY_ARRAY_CARRAY,
+                                      nullptr));
+}
+
+nb::object to_array(const Tensor& tensor) {
+  if (tensor.type() == DataType::String) {
+    nb::object array = new_array(tensor, nullptr);
+    auto** cell = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
+    for (const std::string& text : tensor.values<std::string>())
+      Py_XDECREF(std::exchange(*cell++, decoded(text).release().ptr()));
+    return array;
+  }
+  using Owner = std::shared_ptr<const void>;
+  nb::capsule owner(new Owner(tensor.owner()), [](void* pointer) noexcept { delete static_cast<Owner*>(pointer); });
+  nb::object array = new_array(tensor, const_cast<void*>(tensor.data()));
+  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
+  return array;
+}
+
+/// Makes dicts, converting the keys only once for maps that share them.
+class DictMaker {
+ public:
+  nb::dict operator()(const Tensor& map) {
+    const Tensor& keys = map.items()[0];
+    const Tensor& values = map.items()[1];
+    if (keys.data() != std::exchange(known_keys_, keys.data()) || !keys_) keys_ = to_array(keys).attr("tolist")();
+    const nb::object others = values.type() == DataType::Float32 ? nb::object() : to_array(values).attr("tolist")();
+    nb::dict entries;
+    size_t index = 0;
+    for (const nb::handle key : nb::borrow<nb::list>(keys_)) {
+      entries[key] = others ? nb::object(others[index]) : nb::float_(values.values<float>()[index]);
+      ++index;
+    }
+    return entries;
+  }
+
+ private:
+  const void* known_keys_ = nullptr;
+  nb::object keys_;
+};
+
 }  // namespace
 
 void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
 }
 
-BorrowedTensor borrow(nb::handle feed, const std::string& name, const Port* port) {
+nb::object decoded(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.begin(), std::ssize(text), "replace"));
+}
+
+Tensor Feeds::convert(nb::handle feed, const std::string& name, const Port* port) {
+  if (feed.is_none()) return {};
+  if (port != nullptr && port->type == DataType::Map && nb::isinstance<nb::dict>(feed))
+    return convert_map(nb::borrow<nb::dict>(feed), name, *port);
+  if (port != nullptr && port->type == DataType::Map && nb::isinstance<nb::list>(feed) && nb::len(feed) == 1)
+    return convert(feed[0], name, port);
+  if (port == nullptr || port->type != DataType::Sequence ||
+      !(nb::isinstance<nb::list>(feed) || nb::isinstance<nb::tuple>(feed))) {
+    return borrow_array(feed, name, port);
+  }
+  std::vector<Tensor> items;
+  for (const nb::handle item : feed) items.push_back(convert(item, name, port->parts.data()));
+  return Tensor::sequence(std::move(items));
+}
+
+Tensor Feeds::convert_map(const nb::dict& entries, const std::string& name, const Port& port) {
+  return Tensor::map(borrow_array(entries.keys(), name, &port.parts.front()),
+                     borrow_array(entries.values(), name, &port.parts.back()));
+}
+
+Tensor Feeds::borrow_array(nb::handle feed, const std::string& name, const Port* port) {
   nb::object object = as_ndarray(feed, name, port);
   const DataType type = type_of(object, name);
+  if (type == DataType::String) return strings_of(object, name);
   if (!PyArray_ISALIGNED(as_array(object)) || PyArray_ISBYTESWAPPED(as_array(object))) {
     object = checked(PyArray_FromArray(as_array(object), new_descriptor(type), NPY_ARRAY_CARRAY));
   }
 
   PyArrayObject* array = as_array(object);
-  Shape shape;
+  arrays_.push_back(std::move(object));
   Strides strides;
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    shape.push_back(PyArray_DIM(array, axis));
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis)
     strides.push_back(PyArray_STRIDE(array, axis) / PyArray_ITEMSIZE(array));
-  }
-  return {Tensor::wrap(type, std::move(shape), std::move(strides), PyArray_DATA(array), nullptr), std::move(object)};
+  return Tensor::wrap(type, shape_of(array), std::move(strides), PyArray_DATA(array), nullptr);
 }
 
-nb::object to_array(const Tensor& tensor) {
-  using Owner = std::shared_ptr<const void>;
-  static_assert(std::same_as<npy_intp, int64_t>);
-  nb::capsule owner(new Owner(tensor.owner()), [](void* pointer) noexcept { delete static_cast<Owner*>(pointer); });
-  nb::object array = checked(PyArray_NewFromDescr(&PyArray_Type, new_descriptor(tensor.type()),
-                                                  static_cast<int>(tensor.rank()), tensor.shape().data(), nullptr,
-                                                  const_cast<void*>(tensor.data()), NPY_ARRAY_CARRAY, nullptr));
-  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
-  return array;
+nb::object to_python(const Tensor& tensor) {
+  if (!tensor) return nb::none();
+  if (tensor.type() == DataType::Map) return DictMaker()(tensor);
+  if (tensor.type() != DataType::Sequence) return to_array(tensor);
+  nb::list items;
+  DictMaker to_dict;
+  for (const Tensor& item : tensor.items())
+    items.append(item.type() == DataType::Map ? to_dict(item) : to_python(item));
+  return items;
 }
 
 }  // namespace ortolan::python

@@ -9,16 +9,23 @@ namespace ortolan::python {
 
 void import_numpy();
 
-/// A feed as a tensor that reads the array in place.
-struct BorrowedTensor {
-  Tensor tensor;
-  nanobind::object array;  // Must outlive `tensor`.
+/// Turns what Python passes into tensors. They read arrays in place, so this must outlive them.
+class Feeds {
+ public:
+  /// Lists, dicts and Python numbers take the type of `port`, if there is one; arrays keep their own.
+  Tensor convert(nanobind::handle feed, const std::string& name, const Port* port);
+
+ private:
+  Tensor borrow_array(nanobind::handle feed, const std::string& name, const Port* port);
+  Tensor convert_map(const nanobind::dict& entries, const std::string& name, const Port& port);
+
+  SmallVector<nanobind::object> arrays_;
 };
 
-/// Lists and Python numbers take the type of `port`, if there is one; arrays keep their own.
-BorrowedTensor borrow(nanobind::handle feed, const std::string& name, const Port* port);
+/// An array that takes over a dense tensor's elements; or a list, a dict or None.
+nanobind::object to_python(const Tensor& tensor);
 
-/// An array that owns the elements of a dense tensor.
-nanobind::object to_array(const Tensor& tensor);
+/// Bytes that are not valid UTF-8 become replacement characters.
+nanobind::object decoded(std::string_view text);
 
 }  // namespace ortolan::python

@@ -11,11 +11,6 @@
 namespace ortolan::python {
 namespace {
 
-/// Names in a model need not be valid UTF-8, and a message about one must still get through.
-nanobind::object decoded(std::string_view text) {
-  return nanobind::steal(PyUnicode_DecodeUTF8(text.begin(), std::ssize(text), "replace"));
-}
-
 template <class Class>
 auto text_of(std::string Class::* member) {
   return [member](const Class& object) { return decoded(object.*member); };
@@ -34,15 +29,14 @@ void raise_in_python(const std::exception_ptr& exception, void* /*unused*/) {
 nanobind::list run(const Model& model, const std::vector<std::string>& wanted, const nanobind::dict& feeds) {
   const std::vector<Port>& ports = model.inputs();
   std::vector<NamedTensor> inputs;
-  SmallVector<nanobind::object> arrays;
+  Feeds converter;
   inputs.reserve(feeds.size());
   for (const auto& [key, feed] : feeds) {
     std::string name = nanobind::str(key).c_str();
     const bool is_in_order = inputs.size() < ports.size() && ports[inputs.size()].name == name;
     const auto port = is_in_order ? ports.begin() + std::ssize(inputs) : std::ranges::find(ports, name, &Port::name);
-    auto [tensor, array] = borrow(feed, name, port == ports.end() ? nullptr : &*port);
+    Tensor tensor = converter.convert(feed, name, port == ports.end() ? nullptr : &*port);
     inputs.push_back({std::move(name), std::move(tensor)});
-    arrays.push_back(std::move(array));
   }
 
   const Outputs outputs = [&] {
@@ -50,7 +44,7 @@ nanobind::list run(const Model& model, const std::vector<std::string>& wanted, c
     return model.run(inputs, wanted);
   }();
   nanobind::list results;
-  for (const NamedTensor& output : outputs) results.append(to_array(output.tensor));
+  for (const NamedTensor& output : outputs) results.append(to_python(output.tensor));
   return results;
 }
 
@@ -73,7 +67,9 @@ void define_descriptions(nanobind::module_& module) {
   nanobind::class_<Port>(module, "Port")
       .def_prop_ro("name", text_of(&Port::name))
       .def_prop_ro("type", [](const Port& port) { return name_of(port.type); })
-      .def_ro("dimensions", &Port::dimensions);
+      .def_ro("dimensions", &Port::dimensions)
+      .def_ro("parts", &Port::parts)
+      .def_ro("is_optional", &Port::is_optional);
 
   const auto custom = [](const Metadata& metadata) {
     nanobind::dict entries;
@@ -86,6 +82,7 @@ void define_descriptions(nanobind::module_& module) {
       .def_prop_ro("description", text_of(&Metadata::description))
       .def_prop_ro("graph_name", text_of(&Metadata::graph_name))
       .def_prop_ro("graph_description", text_of(&Metadata::graph_description))
+      .def_ro("warnings", &Metadata::warnings)
       .def_ro("model_version", &Metadata::model_version)
       .def_prop_ro("custom", custom);
 }

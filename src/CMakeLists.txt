@@ -2,7 +2,7 @@
 
 add_library(ortolan_internal INTERFACE)
 target_include_directories(ortolan_internal INTERFACE "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(ortolan_internal INTERFACE ortolan_fmt Threads::Threads)
+target_link_libraries(ortolan_internal INTERFACE ortolan_fmt ortolan_pcre2 Threads::Threads)
 
 # Results must not depend on whether the compiler chooses to fuse a multiplication with an addition.
 target_compile_options(ortolan_internal INTERFACE -ffp-contract=off -fno-math-errno)
@@ -34,7 +34,7 @@ else()
 endif()
 
 foreach(layer base kernels graph onnx ops rewrite runtime)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cc ${layer}/ml/*.cc ${layer}/contrib/*.cc)
   add_library(ortolan_${layer} OBJECT ${sources})
   target_link_libraries(ortolan_${layer} PRIVATE ortolan_internal)
   # Most of a file's compile time goes into the standard library's templates, which a batch of files shares.
@@ -43,7 +43,7 @@ foreach(layer base kernels graph onnx ops rewrite runtime)
 endforeach()
 
 # These layers have no loops over elements, so -O3 would only make them larger and slower to build.
-foreach(layer base graph onnx rewrite runtime)
+foreach(layer graph onnx rewrite runtime)
   target_compile_options(ortolan_${layer} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 set_source_files_properties(base/text.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -56,7 +56,7 @@ add_library(ortolan SHARED ${objects})
 add_library(ortolan::ortolan ALIAS ortolan)
 target_include_directories(ortolan PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_compile_features(ortolan PUBLIC cxx_std_20)
-target_link_libraries(ortolan PRIVATE Threads::Threads)
+target_link_libraries(ortolan PRIVATE ortolan_pcre2 Threads::Threads)
 set_target_properties(ortolan PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 # Sleeping workers run this library's code, so it must stay mapped after dlclose.

@@ -28,6 +28,9 @@ struct ORTOLAN_API Port {
   DataType type = DataType::Undefined;
   std::optional<std::vector<Dimension>> dimensions;  ///< Absent if even the rank is free.
 
+  std::vector<Port> parts;   ///< What a sequence holds; or a map's keys, and then its values.
+  bool is_optional = false;  ///< It may be an empty Tensor(), or be left out of the inputs.
+
   /// The shape with the free axes filled in by name. Throws if an axis is left without a size.
   Shape shape(const std::map<std::string, int64_t>& free_sizes = {}) const;
 };
@@ -48,6 +51,7 @@ struct Metadata {
   std::map<std::string, std::string> custom;
   std::map<std::string, int64_t> operator_counts;  ///< Of the graph as written.
   int64_t weight_bytes = 0;
+  std::vector<std::string> warnings;  ///< What did not stop the load, but the user should know.
 };
 
 struct Options {

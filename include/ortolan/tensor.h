@@ -38,7 +38,7 @@ concept ElementContainer = Element<ElementOf<Container>>;
 /// The element type and count are taken from the container that holds the data, never stated apart from it.
 class ORTOLAN_API Tensor {
  public:
-  /// No tensor at all: converts to false.
+  /// No tensor at all, which is also an empty optional: converts to false.
   Tensor() = default;
 
   /// Copies `values`, given in row-major order.
@@ -51,6 +51,11 @@ class ORTOLAN_API Tensor {
 
   static Tensor zeros(DataType type, Shape shape);
   static Tensor uninitialized(DataType type, Shape shape);
+
+  static Tensor sequence(std::vector<Tensor> items);
+
+  /// `keys` and `values` are lists of one length.
+  static Tensor map(Tensor keys, Tensor values);
 
   /// Reads `values` in place, so they must outlive the tensor. A temporary vector does not compile.
   template <ElementContainer Container>
@@ -93,6 +98,10 @@ class ORTOLAN_API Tensor {
     require_dense(data_type_of<T>());
     return {static_cast<T*>(mutable_data()), static_cast<size_t>(element_count())};
   }
+
+  /// The items of a sequence; or the keys of a map, and then its values.
+  std::span<const Tensor> items() const&;
+  void items() const&& = delete;
 
   const void* data() const { return data_; }
   void* mutable_data();

@@ -3,8 +3,6 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
-from numpy.typing import NDArray
-
 class ErrorKind(enum.Enum):
     File = 0
     InvalidModel = 1
@@ -21,6 +19,8 @@ class Port:
     name: str
     type: str
     dimensions: list[Dimension] | None
+    parts: list[Port]
+    is_optional: bool
 
 class Metadata:
     producer: str
@@ -29,6 +29,7 @@ class Metadata:
     graph_name: str
     graph_description: str
     model_version: int
+    warnings: list[str]
     custom: dict[str, str]
 
 class Model:
@@ -39,7 +40,7 @@ class Model:
     def from_file(file: str | PathLike[str], threads: int, rewrite: bool, /) -> Model: ...
     @staticmethod
     def from_bytes(data: bytes, threads: int, rewrite: bool, /) -> Model: ...
-    def run(self, wanted: Sequence[str], feeds: dict[str, Any], /) -> list[NDArray[Any]]: ...
+    def run(self, wanted: Sequence[str], feeds: dict[str, Any], /) -> list[Any]: ...
 
 def version() -> str: ...
 def instruction_set() -> str: ...

@@ -2,7 +2,26 @@
 
 from ortolan import _core
 
-_ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+_ONNX_TYPE_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float4_e2m1fn": "float4e2m1",
+    "float8_e8m0fnu": "float8e8m0",
+}
+
+
+def _element_name(port: _core.Port) -> str:
+    return _ONNX_TYPE_NAMES.get(port.type, port.type.replace("_", ""))
+
+
+def _type_name(port: _core.Port) -> str:
+    if port.type == "sequence":
+        name = f"seq({_type_name(port.parts[0])})"
+    elif port.type == "map":
+        name = f"map({_element_name(port.parts[0])},{_type_name(port.parts[1])})" if port.parts else "map"
+    else:
+        name = f"tensor({_element_name(port)})"
+    return f"optional({name})" if port.is_optional else name
 
 
 def _size_or_name(dimension: _core.Dimension) -> int | str | None:
@@ -16,7 +35,7 @@ class NodeArg:
 
     def __init__(self, port: _core.Port) -> None:
         self.name = port.name
-        self.type = f"tensor({_ONNX_TYPE_NAMES.get(port.type, port.type)})"
+        self.type = _type_name(port)
         self.shape = [_size_or_name(dimension) for dimension in port.dimensions or []]
 
     def __repr__(self) -> str:

@@ -57,6 +57,8 @@ class InferenceSession:
                 f"the model must be a path or bytes, not {type(path_or_bytes).__name__}; "
                 "for a ModelProto, pass its SerializeToString()"
             )
+        for warning in self._model.metadata.warnings:
+            warnings.warn(warning, stacklevel=2)
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None

@@ -36,6 +36,18 @@ To convert(From value) {
   }
 }
 
+/// What Cast's attributes say about the 8-bit floats.
+struct Rounding {
+  enum class Exponent { Up, Down, Nearest };  // For float8_e8m0fnu, which has nothing else.
+
+  bool saturates = true;
+  Exponent exponent = Exponent::Up;
+};
+
+/// Converts `count` contiguous elements between any two types that are not collections.
+void convert_elements(DataType from_type, const void* from, DataType to_type, void* to, int64_t count,
+                      Rounding rounding = {});
+
 /// The elements of a small tensor of any numeric type and strides.
 std::vector<double> doubles_of(const Tensor& tensor);
 std::vector<int64_t> integers_of(const Tensor& tensor);

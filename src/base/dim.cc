@@ -179,6 +179,11 @@ bool Dim::vanishes_with(const Dim& other) const {
                              [&](const Dim& dim) { return std::ranges::count(own, dim) > 0; });
 }
 
+bool Dim::has_coefficients_within(int64_t limit) const {
+  return std::ranges::all_of(DimAlgebra::terms(*this),
+                             [&](const Term& term) { return term.coefficient >= -limit && term.coefficient <= limit; });
+}
+
 void Dim::for_each_symbol(FunctionRef<void(int)> visit) const {
   for (const Term& term : DimAlgebra::terms(*this)) {
     for (const Atom& atom : term.factors) {

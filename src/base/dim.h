@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "base/integers.h"
 
 namespace ortolan {
 
@@ -33,6 +34,8 @@ class Dim {
 
   /// Whether `other` being 0 makes this 0.
   bool vanishes_with(const Dim& other) const;
+
+  bool has_coefficients_within(int64_t limit) const;
 
   void for_each_symbol(FunctionRef<void(int id)> visit) const;
   int64_t evaluate(FunctionRef<int64_t(int id)> symbol_value) const;
@@ -74,7 +77,7 @@ class Dim {
 using Dims = SmallVector<Dim, 4>;
 
 inline Dim ceil_div(const Dim& value, int64_t divisor) {
-  return floor_div(value + (divisor - 1), divisor);
+  return value.is_number() ? ceil_div(value.number(), divisor) : floor_div(value + (divisor - 1), divisor);
 }
 
 /// False only if the two are known to differ.

@@ -29,14 +29,22 @@ size_t whole_lines(size_t bytes) {
 constexpr size_t kScratchStackBytes = size_t{4} << 20;
 
 struct ScratchStack {
-  Memory memory = allocate(kScratchStackBytes);
-  std::byte* top = memory.get();
+  std::byte* top = nullptr;
+  std::byte* end = nullptr;
 
-  size_t room() const { return memory.get() + kScratchStackBytes - top; }
+  size_t room() const { return end - top; }
 };
 
+// The stack itself is never destroyed: a model that runs in a later destructor finds it full, and uses the heap.
 ScratchStack& scratch_stack() {
-  thread_local ScratchStack stack;
+  thread_local constinit ScratchStack stack;
+  struct Owner {
+    Owner() { stack = {memory.get(), memory.get() + kScratchStackBytes}; }
+    ~Owner() { stack = {}; }
+
+    Memory memory = allocate(kScratchStackBytes);
+  };
+  thread_local const Owner owner;
   return stack;
 }
 
@@ -75,7 +83,7 @@ Memory WeightArena::allocate(size_t bytes) {
 }
 
 ScratchBytes::ScratchBytes(size_t bytes) : top_(scratch_stack().top), data_(top_) {
-  if (bytes <= scratch_stack().room()) {
+  if (bytes < scratch_stack().room()) {
     top_ += whole_lines(bytes);
   } else {
     overflow_ = allocate(bytes);

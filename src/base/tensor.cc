@@ -4,13 +4,29 @@
 
 #include "base/fail.h"
 #include "base/memory.h"
+#include "base/types.h"
 #include "base/view.h"
 
 namespace ortolan {
+namespace {
+
+template <class T>
+std::shared_ptr<const void> construct(size_t count) {
+  const auto objects = std::make_shared<std::vector<T>>(std::max<size_t>(count, 1));
+  return {objects, objects->data()};
+}
+
+std::shared_ptr<const void> allocate_elements(DataType type, size_t bytes) {
+  if (type == DataType::String) return construct<std::string>(bytes / size_of(type));
+  if (is_collection(type)) return construct<Tensor>(bytes / size_of(type));
+  return allocate(bytes);
+}
+
+}  // namespace
 
 Tensor Tensor::uninitialized(DataType type, Shape shape) {
   const size_t bytes = checked_byte_count(type, shape);
-  auto memory = with_context([&] { return text("{}{}", type, shape); }, [&] { return allocate(bytes); });
+  auto memory = with_context([&] { return text("{}{}", type, shape); }, [&] { return allocate_elements(type, bytes); });
   const void* data = memory.get();
   Strides strides = dense_strides(shape);
   Tensor tensor = wrap(type, std::move(shape), std::move(strides), data, std::move(memory));
@@ -20,8 +36,30 @@ Tensor Tensor::uninitialized(DataType type, Shape shape) {
 
 Tensor Tensor::zeros(DataType type, Shape shape) {
   Tensor tensor = uninitialized(type, std::move(shape));
-  std::memset(tensor.mutable_data(), 0, tensor.byte_count());
+  if (!holds_objects(type)) std::memset(tensor.mutable_data(), 0, tensor.byte_count());
   return tensor;
+}
+
+Tensor Tensor::sequence(std::vector<Tensor> items) {
+  Tensor sequence = uninitialized(DataType::Sequence, {std::ssize(items)});
+  std::ranges::move(items, static_cast<Tensor*>(sequence.mutable_data()));
+  return sequence;
+}
+
+Tensor Tensor::map(Tensor keys, Tensor values) {
+  if (keys.rank() != 1 || keys.shape() != values.shape()) {
+    fail(ErrorKind::InvalidArgument, "a map needs two lists of one length, not {} and {}", keys, values);
+  }
+  Tensor map = uninitialized(DataType::Map, {2});
+  auto* parts = static_cast<Tensor*>(map.mutable_data());
+  parts[0] = std::move(keys);
+  parts[1] = std::move(values);
+  return map;
+}
+
+std::span<const Tensor> Tensor::items() const& {
+  if (!is_collection(type_)) fail(ErrorKind::InvalidArgument, "{} is not a sequence or a map", *this);
+  return {static_cast<const Tensor*>(data_), static_cast<size_t>(element_count())};
 }
 
 Tensor Tensor::wrap(DataType type, Shape shape, Strides strides, const void* data, std::shared_ptr<const void> owner,
@@ -81,14 +119,18 @@ Tensor Tensor::clone() const {
   if (!*this) return {};
   require_on_host();
   Tensor copy = uninitialized(type_, shape_);
-  const auto* from = static_cast<const std::byte*>(data_);
-  auto* to = static_cast<std::byte*>(copy.mutable_data());
-  const auto width = static_cast<int64_t>(size_of(type_));
+  if (is_collection(type_)) {
+    std::ranges::transform(items(), static_cast<Tensor*>(copy.mutable_data()), &Tensor::clone);
+    return copy;
+  }
   const int64_t count = element_count();
   const int64_t run = is_dense() ? count : strides_.back() == 1 ? shape_.back() : 1;
-  for (int64_t index = 0; index < count; index += run) {
-    std::memcpy(to + index * width, from + offset_of(index, shape_, strides_, rank()) * width, run * width);
-  }
+  visit_width(type_, [&]<class T>() {
+    for (int64_t index = 0; index < count; index += run) {
+      const T* from = static_cast<const T*>(data_) + offset_of(index, shape_, strides_, rank());
+      std::copy_n(from, run, static_cast<T*>(copy.mutable_data()) + index);
+    }
+  });
   return copy;
 }
 
@@ -97,6 +139,7 @@ std::string to_string(const Shape& shape) {
 }
 
 std::string to_string(const Tensor& tensor) {
+  if (tensor.type() == DataType::Map) return text("map[{}]", tensor.items()[0].element_count());
   return tensor ? text("{}{}", tensor.type(), tensor.shape()) : "nothing";
 }
 

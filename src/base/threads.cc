@@ -109,7 +109,8 @@ class Team {
   alignas(128) std::atomic<int64_t> unfinished_ = 0;
 };
 
-thread_local bool is_worker = false;
+// True of workers, and of a thread that is ending and has lost its team.
+thread_local bool works_alone = false;
 
 /// The workers, which sleep until a team has a seat to fill. It is never destroyed, so exit need not wait for them.
 class Pool {
@@ -150,7 +151,7 @@ class Pool {
   void update_demand() { in_demand_ = std::ssize(invitations_) > available_; }
 
   [[noreturn]] void serve_forever() {
-    is_worker = true;
+    works_alone = true;
     std::unique_lock lock(mutex_);
     while (true) {
       invited_.wait(lock, [&] { return !invitations_.empty(); });
@@ -197,19 +198,25 @@ class Pool {
 
 /// The calling thread's team. After a fork its workers are gone, so it starts anew.
 const std::shared_ptr<Team>& own_team(const Pool& pool) {
-  thread_local const Pool* pool_of_team = nullptr;
-  thread_local std::shared_ptr<Team> team;
-  if (pool_of_team != &pool) {
-    team = std::make_shared<Team>();
-    pool_of_team = &pool;
+  struct Owner {
+    ~Owner() { works_alone = true; }
+
+    const Pool* pool = nullptr;
+    std::shared_ptr<Team> team;
+  };
+  thread_local Owner owner;
+  if (owner.pool != &pool) {
+    owner.team = std::make_shared<Team>();
+    owner.pool = &pool;
   }
-  return team;
+  return owner.team;
 }
 
 bool run_in_team(int size, int64_t count, const FunctionRef<void(int64_t)>& task) {
+  if (works_alone) return false;
   Pool& pool = Pool::instance();
   const std::shared_ptr<Team>& team = own_team(pool);
-  if (is_worker || team->in_loop()) return false;  // A loop within a loop stays on its thread.
+  if (team->in_loop()) return false;  // A loop within a loop stays on its thread.
   team->begin_loop(size, count, task);
   for (int seat = 1; seat < size; ++seat) {
     if (team->seat(seat).claim()) pool.invite(team, seat, size);

@@ -99,7 +99,7 @@ void print_steps(const std::vector<StepProfile>& steps) {
 
 void bench(const Request& request) {
   const Stopwatch loading;
-  const Model model(request.model, request.options);
+  const Model model = load(request);
   const double load_seconds = loading.seconds();
   const std::vector<NamedTensor> inputs = given_or_generated_inputs(model, request);
 

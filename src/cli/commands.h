@@ -27,6 +27,9 @@ struct Request {
   double seconds = 2;
 };
 
+/// Loads the model, and prints its warnings.
+Model load(const Request& request);
+
 void inspect(const Request& request);
 void run(const Request& request);
 void bench(const Request& request);

@@ -19,6 +19,9 @@ PictureLayout layout_of(const Port& port, const Picture& picture) {
   std::vector<Dimension> axes = port.dimensions.value_or(std::vector<Dimension>());
   if (axes.size() == 4 && axes[0].size.value_or(1) == 1) axes.erase(axes.begin());
   const auto is_channels = [](const Dimension& axis) { return axis.size == 1 || axis.size == 3; };
+  // [batch, 28, 28] is for grey pictures.
+  if (port.dimensions && port.dimensions->size() == 3 && !axes[0].size && !is_channels(axes[2]))
+    axes[0].size = axes[1].size && axes[2].size ? 1 : 0;
   if (axes.size() == 3) {
     const bool first = axes[0].size == 3 || !is_channels(axes[2]);
     const Dimension& channels = axes[first ? 0 : 2];

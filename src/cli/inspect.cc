@@ -46,7 +46,7 @@ Table table_of(const Metadata& metadata) {
 }  // namespace
 
 void inspect(const Request& request) {
-  const Model model(request.model);
+  const Model model = load(request);
   print_line(request.model);
   table_of(model.metadata()).print();
   print_section("Inputs", table_of(model.inputs()));

@@ -72,12 +72,20 @@ int run_command_line(int count, char** arguments) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw std::runtime_error("cannot write the report");
   if (!app.get_subcommands().empty()) return 0;
   std::cerr << app.help();
   return kWrongUsage;
 }
 
 }  // namespace
+
+Model load(const Request& request) {
+  Model model(request.model, request.options);
+  for (const std::string& warning : model.metadata().warnings) print_error("warning: " + warning);
+  return model;
+}
+
 }  // namespace ortolan::cli
 
 int main(int count, char** arguments) {

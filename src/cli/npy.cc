@@ -99,6 +99,10 @@ Tensor read_npy(std::string_view bytes) {
   return Tensor::wrap(type, shape, strides, data, stored.owner());
 }
 
+bool fits_npy(const Tensor& tensor) {
+  return tensor && tensor.type() != DataType::String && tensor.type() < DataType::Sequence;
+}
+
 void write_npy(const Tensor& tensor, std::ostream& out) {
   const auto* known =
       std::ranges::find_if(kTypeCodes, [&](const auto& entry) { return entry.second == tensor.type(); });

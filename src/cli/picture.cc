@@ -30,19 +30,58 @@ Picture blank_picture(int64_t width, int64_t height) {
   return {width, height, std::vector<uint8_t>(width * height * Picture::kChannels)};
 }
 
-Picture read_png(std::string_view bytes) {
-  png_image image{};
-  image.version = PNG_IMAGE_VERSION;
-  const std::unique_ptr<png_image, decltype(&png_image_free)> cleanup(&image, png_image_free);
-  if (png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()) != 0) {
-    Picture picture = blank_picture(image.width, image.height);
-    image.format = PNG_FORMAT_RGB;
-    image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // Or 16-bit files would be taken as linear light, and brightened.
-    const png_color white{255, 255, 255};
-    if (png_image_finish_read(&image, &white, picture.pixels.data(), 0, nullptr) != 0) return picture;
+class PngReader {
+ public:
+  PngReader()
+      : png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, give_up, [](png_structp, png_const_charp) {})),
+        info_(png_create_info_struct(png_)) {
+    if (info_ == nullptr) throw std::bad_alloc();
   }
-  throw std::runtime_error(fmt::format("the PNG is damaged or cut short: {}", image.message));
-}
+  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+
+  Picture read(std::string_view bytes) {
+    // libpng can leave a failed call only by longjmp, so whatever needs destroying is a member.
+    unread_ = bytes;
+    if (setjmp(png_jmpbuf(png_)) != 0) throw std::runtime_error("the PNG is damaged or cut short: " + message_);
+    png_set_read_fn(png_, this, supply);
+    png_read_info(png_, info_);
+    picture_ = blank_picture(png_get_image_width(png_, info_), png_get_image_height(png_, info_));
+    png_set_expand(png_);
+    png_set_scale_16(png_);
+    png_set_gray_to_rgb(png_);
+    png_set_add_alpha(png_, 0xff, PNG_FILLER_AFTER);
+    rgba_.resize(picture_.width * picture_.height * 4);
+    for (int passes = png_set_interlace_handling(png_); passes > 0; --passes) {
+      for (int64_t row = 0; row < picture_.height; ++row) png_read_row(png_, &rgba_[row * picture_.width * 4], nullptr);
+    }
+    for (size_t index = 0; index < picture_.pixels.size(); ++index) {
+      const uint8_t* pixel = &rgba_[index / 3 * 4];
+      picture_.pixels[index] = 255 - ((255 - pixel[index % 3]) * pixel[3] + 127) / 255;
+    }
+    return std::move(picture_);
+  }
+
+ private:
+  static void give_up(png_structp png, png_const_charp message) {
+    static_cast<PngReader*>(png_get_error_ptr(png))->message_ = message;
+    png_longjmp(png, 1);
+  }
+
+  static void supply(png_structp png, png_bytep to, size_t count) {
+    std::string_view& unread = static_cast<PngReader*>(png_get_io_ptr(png))->unread_;
+    if (count > unread.size()) png_error(png, "the file ends early");
+    unread.remove_prefix(unread.copy(reinterpret_cast<char*>(to), count));
+  }
+
+  png_structp png_;
+  png_infop info_;
+  std::string_view unread_;
+  std::string message_;
+  std::vector<uint8_t> rgba_;
+  Picture picture_{};
+};
 
 /// EXIF's orientation, from 1 (upright) to 8.
 int orientation_in(std::string_view exif) {
@@ -92,8 +131,10 @@ class JpegReader {
     decoder_.client_data = this;
     errors_.error_exit = give_up;
     errors_.emit_message = [](j_common_ptr decoder, int /*level*/) {
-      // libjpeg would only warn, and fill the rest with grey.
-      if (decoder->err->msg_code == JWRN_JPEG_EOF || decoder->err->msg_code == JWRN_HIT_MARKER) give_up(decoder);
+      // libjpeg would only warn, and fill the rest with grey. A file that lacks only its end marker is whole.
+      const bool may_lack_scans = reinterpret_cast<j_decompress_ptr>(decoder)->progressive_mode != 0;
+      const int code = decoder->err->msg_code;
+      if (code == JWRN_HIT_MARKER || (code == JWRN_JPEG_EOF && may_lack_scans)) give_up(decoder);
     };
     jpeg_create_decompress(&decoder_);
   }
@@ -145,7 +186,7 @@ bool is_picture(std::string_view bytes) {
 }
 
 Picture read_picture(std::string_view bytes) {
-  return bytes.starts_with(kPngMagic) ? read_png(bytes) : JpegReader().read(bytes);
+  return bytes.starts_with(kPngMagic) ? PngReader().read(bytes) : JpegReader().read(bytes);
 }
 
 }  // namespace ortolan::cli

@@ -46,20 +46,32 @@ void print_statistics(std::span<const double> values) {
   if (nans > 0) print_line(fmt::format("  {} of {} values are NaN", nans, values.size()));
 }
 
-void print_summary(const NamedTensor& output) {
-  constexpr int64_t kFewValues = 8;
-  const Tensor& tensor = output.tensor;
-  print_line();
-  print_line(fmt::format("{}: {}", output.name, to_string(tensor)));
-  const Tensor converted = tensor.cast(DataType::Float64);
-  const std::span<const double> values = converted.values<double>();
-  if (tensor.element_count() > kFewValues) {
-    print_statistics(values);
-    if (std::ranges::count(tensor.shape(), tensor.element_count()) == 1) print_largest(values);
-  } else if (tensor.type() == DataType::Int64) {
-    print_line(fmt::format("  {}", fmt::join(tensor.values<int64_t>(), ", ")));
+constexpr int64_t kFewValues = 8;
+
+/// The first few elements, or entries of a map.
+std::string first_elements(const Tensor& tensor) {
+  const bool is_map = tensor.type() == DataType::Map;
+  const Tensor texts = (is_map ? tensor.items()[0] : tensor).cast(DataType::String);
+  const Tensor mapped = is_map ? tensor.items()[1].cast(DataType::String) : Tensor();
+  std::vector<std::string> shown;
+  for (int64_t index = 0; index < std::min(texts.element_count(), kFewValues); ++index) {
+    shown.push_back(texts.values<std::string>()[index] + (is_map ? ": " + mapped.values<std::string>()[index] : ""));
+  }
+  return fmt::format("{}{}", fmt::join(shown, ", "), texts.element_count() > kFewValues ? ", ..." : "");
+}
+
+void print_summary(const std::string& name, const Tensor& tensor) {
+  print_line(fmt::format("{}: {}", name, to_string(tensor)));
+  if (!tensor) return;
+  if (tensor.type() == DataType::Sequence) {
+    for (int64_t index = 0; index < std::min(tensor.element_count(), kFewValues); ++index)
+      print_summary(fmt::format("{}[{}]", name, index), tensor.items()[index]);
+  } else if (tensor.element_count() <= kFewValues || tensor.type() == DataType::String) {
+    print_line("  " + first_elements(tensor));
   } else {
-    print_line(fmt::format("  {:.7g}", fmt::join(values, ", ")));
+    const Tensor converted = tensor.cast(DataType::Float64);
+    print_statistics(converted.values<double>());
+    if (std::ranges::count(tensor.shape(), tensor.element_count()) == 1) print_largest(converted.values<double>());
   }
 }
 
@@ -93,14 +105,20 @@ void save(const Tensor& tensor, const std::filesystem::path& path) {
 }  // namespace
 
 void run(const Request& request) {
-  const Model model(request.model, request.options);
+  const Model model = load(request);
   const Outputs outputs = model.run(read_inputs(model, request));
   const std::filesystem::path folder = request.output_folder;
   if (!folder.empty()) std::filesystem::create_directories(folder);
   std::set<std::string> taken;
   for (const NamedTensor& output : outputs) {
-    print_summary(output);
-    if (!folder.empty()) save(output.tensor, folder / file_name_for(output.name, taken));
+    print_line();
+    print_summary(output.name, output.tensor);
+    if (folder.empty()) continue;
+    if (fits_npy(output.tensor)) {
+      save(output.tensor, folder / file_name_for(output.name, taken));
+    } else {
+      print_line("  not saved: only numbers go into a .npy file");
+    }
   }
 }
 

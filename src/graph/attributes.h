@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ortolan/tensor.h>
+#include <ortolan/model.h>
 
 #include <map>
 #include <optional>
@@ -12,15 +12,40 @@
 
 namespace ortolan {
 
+/// Of the default domain.
+inline constexpr int64_t kNewestOpset = 27;
+
+struct Subgraph;
+
 using Ints = std::vector<int64_t>;
-using Attribute = std::variant<int64_t, float, std::string, Tensor, Ints, std::vector<float>, std::vector<std::string>>;
+using Reals = std::vector<float>;
+using Texts = std::vector<std::string>;
+using SubgraphPtr = std::shared_ptr<const Subgraph>;
+using Attribute = std::variant<int64_t, float, std::string, Tensor, Ints, Reals, Texts, SubgraphPtr, Port>;
+
+/// A number, a string or a list of either, as a tensor.
+Tensor tensor_of(const Attribute& attribute);
 
 /// What an operator is built from: a node's attributes, and the version of the operator set that it belongs to.
 class Attributes {
  public:
   explicit Attributes(int64_t opset) : opset_(opset) {}
 
+  /// For a node that we make ourselves, which is of the newest version.
+  Attributes(std::initializer_list<std::pair<const std::string, Attribute>> values = {})
+      : opset_(kNewestOpset), values_(values) {}
+
   int64_t opset() const { return opset_; }
+
+  /// The same attributes on a node of another version.
+  Attributes at_opset(int64_t opset) const {
+    Attributes copy = *this;
+    copy.opset_ = opset;
+    return copy;
+  }
+
+  /// Those with these names, for a node of the newest version.
+  Attributes only(std::initializer_list<std::string_view> names) const;
 
   void set(std::string name, Attribute value) { values_.insert_or_assign(std::move(name), std::move(value)); }
 
@@ -49,6 +74,17 @@ class Attributes {
   bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
   float real(std::string_view name, float otherwise) const { return find<float>(name).value_or(otherwise); }
   Ints integers(std::string_view name) const { return find<Ints>(name).value_or(Ints()); }
+  Reals reals(std::string_view name) const { return find<Reals>(name).value_or(Reals()); }
+  Texts texts(std::string_view name) const { return find<Texts>(name).value_or(Texts()); }
+
+  /// An attribute that names an element type; 0 means the default too.
+  DataType data_type(std::string_view name, DataType otherwise) const;
+
+  /// Throws unless the attribute is there and at least 1.
+  int64_t count(std::string_view name) const;
+
+  /// The first of these that is given and not empty, as a tensor; else nothing.
+  Tensor any_of(std::initializer_list<std::string> names) const;
 
   /// A string attribute as the enumerator at the same place as its spelling. The first is the default.
   template <class Enum>

@@ -76,7 +76,15 @@ std::vector<Tensor> evaluate(const Node& node, const Inputs& inputs, Threads thr
   }
   Inference inference(inputs, std::move(outputs));
   return at_node(node, inputs, [&] {
+    for (size_t index = 0; index < inputs.count() && !node.op->takes_collections(); ++index) {
+      require(!inputs.has(index) || inputs.type(index) != DataType::Undefined, "input {} is an empty optional", index);
+    }
     node.op->infer_shapes(inference);
+    if (const auto* immediate = node.as<ImmediateOperator>()) {
+      std::vector<Tensor> results = immediate->compute(inputs, threads);
+      results.resize(infos.size());
+      return results;
+    }
     require(std::ranges::all_of(infos, &TensorInfo::has_fixed_shape), "the inputs do not decide the output's shape");
     return ImmediateBinder(infos.size(), threads).run(*node.op, inference);
   });

@@ -36,13 +36,15 @@ std::string to_string(const Node& node) {
 }
 
 void fail_at(const Node& node, const Inputs& inputs, const Error& error) {
+  if (node.origin) fail_at(*node.origin, node.origin->input_infos(), error);
   constexpr size_t kMostListed = 12;
+  const size_t count = inputs.count() - node.capture_count;
   std::string message = text("{}: {}", node, error.what());
-  for (size_t index = 0; index < std::min(inputs.count(), kMostListed); ++index) {
+  for (size_t index = 0; index < std::min(count, kMostListed); ++index) {
     if (inputs.has(index))
       message += text("\n  input {}: '{}' {}", index, node.inputs[index]->name, inputs.info(index));
   }
-  if (inputs.count() > kMostListed) message += text("\n  and {} more inputs", inputs.count() - kMostListed);
+  if (count > kMostListed) message += text("\n  and {} more inputs", count - kMostListed);
   throw Error(error.kind(), message);
 }
 
@@ -64,18 +66,21 @@ void Graph::add_output(Value& value) {
   outputs_.push_back(&value);
 }
 
-void Graph::add_node(Node node) {
-  Node& added = nodes_.emplace_back(std::move(node));
+Node& Graph::add_node(Node node) {
+  Node& added = *nodes_.insert(insertion_point_.value_or(nodes_.end()), std::move(node));
   acquire(added.inputs);
   for (Value* output : added.outputs) output->producer = &added;
+  return added;
 }
 
 void Graph::edit(FunctionRef<void(Node&)> visit) {
-  for (Node& node : nodes_) {
-    follow_replacements(node.inputs);
-    release(remove_if_unused(&node));
-    if (node.op) visit(node);
+  for (auto node = nodes_.begin(); node != nodes_.end(); ++node) {
+    insertion_point_ = std::next(node);
+    follow_replacements(node->inputs);
+    release(remove_if_unused(&*node));
+    if (node->op) visit(*node);
   }
+  insertion_point_.reset();
   follow_replacements(outputs_);
   nodes_.remove_if([](const Node& node) { return !node.op; });
 }

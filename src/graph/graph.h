@@ -10,7 +10,9 @@
 
 namespace ortolan {
 
+class Attributes;
 struct Node;
+struct OperatorEntry;
 
 struct Value {
   bool is_constant() const { return info.data || read_data; }
@@ -30,7 +32,8 @@ struct Value {
   std::function<Tensor()> read_data;
 
   Node* producer = nullptr;
-  int use_count = 0;  // Counts graph outputs too.
+  int use_count = 0;       // Counts graph outputs too.
+  bool is_wanted = false;  // Its users are yet to be added.
   Value* replacement = nullptr;
 };
 
@@ -50,6 +53,14 @@ struct Node {
   OperatorPtr op;               // Null once the node is removed.
   std::vector<Value*> inputs;   // Null for an omitted one.
   std::vector<Value*> outputs;  // Never null or empty.
+
+  // Until the node is lowered.
+  const OperatorEntry* entry = nullptr;
+  std::shared_ptr<const Attributes> attributes;
+  size_t capture_count = 0;  // The last inputs are what its subgraphs read from outside.
+
+  /// The model's own node, if this one is a part of its composition.
+  std::shared_ptr<const Node> origin;
 };
 
 /// Such as "Conv node 'stem'".
@@ -78,7 +89,9 @@ class Graph {
   Value& add_constant(std::string name, Tensor data);
   void add_input(Value& value) { inputs_.push_back(&value); }
   void add_output(Value& value);
-  void add_node(Node node);
+
+  /// At the end; or during edit(), so that it is visited after the present node and those already added.
+  Node& add_node(Node node);
 
   const std::vector<Value*>& inputs() const { return inputs_; }
   const std::vector<Value*>& outputs() const { return outputs_; }
@@ -105,8 +118,30 @@ class Graph {
 
   std::deque<Value> values_;  // Never erased, so pointers to them stay good.
   std::list<Node> nodes_;
+  std::optional<std::list<Node>::iterator> insertion_point_;
   std::vector<Value*> inputs_;
   std::vector<Value*> outputs_;
 };
+
+/// A graph in an attribute. It is never edited, but copied to where it will run. Its own inputs come first, and then
+/// one for each capture of its node.
+struct Subgraph {
+  Graph graph;
+  size_t own_input_count = 0;
+};
+
+/// A subgraph that is ready to run, on any number of threads at once.
+class Body {
+ public:
+  virtual ~Body() = default;
+
+  /// As far as it is known at load. Its symbols mean nothing outside.
+  virtual const TensorInfo& output_info(size_t index) const = 0;
+
+  /// The outputs may share memory with anything, so they must not be written to.
+  virtual std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads) const = 0;
+};
+
+using BodyPtr = std::shared_ptr<const Body>;
 
 }  // namespace ortolan

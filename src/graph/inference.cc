@@ -1,6 +1,7 @@
 #include "graph/inference.h"
 
 #include "base/convert.h"
+#include "kernels/copy.h"
 
 namespace ortolan {
 
@@ -10,6 +11,26 @@ TensorInfo TensorInfo::of(Tensor tensor) {
   info.shape = to_dims(tensor.shape());
   info.data = std::move(tensor);
   return info;
+}
+
+TensorInfo TensorInfo::of(const Port& port) {
+  TensorInfo info{port.type};
+  if (is_collection(port.type)) {
+    info.shape = {port.type == DataType::Map ? 2 : Dim::unknown()};
+    info.item = std::make_shared<TensorInfo>(
+        TensorInfo{port.parts.back().type, std::nullopt, std::nullopt, of(port.parts.back()).item});
+  } else if (port.dimensions) {
+    Dims& shape = info.shape.emplace();
+    for (const Dimension& dimension : *port.dimensions)
+      shape.push_back(dimension.size ? *dimension.size : Dim::unknown());
+  }
+  return info;
+}
+
+TensorInfo TensorInfo::without_symbols() const {
+  TensorInfo plain{type, shape, std::nullopt, item};
+  if (plain.shape) std::ranges::replace_if(*plain.shape, std::not_fn(&Dim::is_number), Dim::unknown());
+  return plain;
 }
 
 bool TensorInfo::is_followed() const {
@@ -23,6 +44,17 @@ std::string to_string(const TensorInfo& info) {
 
 bool Inputs::ranks_are_known() const {
   return std::ranges::all_of(infos_, [](const TensorInfo* info) { return info == nullptr || info->shape; });
+}
+
+Tensor Inputs::dense(size_t index) const {
+  const Tensor& tensor = info(index).data;
+  return tensor.is_dense() ? tensor : dense_copy(tensor, Threads(1));
+}
+
+Dim Inputs::dim(size_t index) const {
+  require(may_equal(product(shape(index)), 1), "input {} must be a single number", index);
+  const std::optional<Dims> values = dims(index);
+  return values ? (*values)[0] : Dim::unknown();
 }
 
 const Tensor* Inputs::constant(size_t index) const {

@@ -1,6 +1,8 @@
 // What an operator's rules are told about its inputs, and what they tell about its outputs.
 #pragma once
 
+#include <ortolan/model.h>
+
 #include <optional>
 
 #include "base/dim.h"
@@ -13,15 +15,20 @@ inline constexpr int64_t kMostFollowedElements = 64;
 
 struct TensorInfo {
   static TensorInfo of(Tensor tensor);
+  static TensorInfo of(const Port& port);
 
   bool has_fixed_shape() const { return shape && all_numbers(*shape); }
+
+  /// The type and the sizes that are numbers: what holds in another graph, or in another turn of a loop.
+  TensorInfo without_symbols() const;
 
   /// Whether it is a short list of integers, or a single one.
   bool is_followed() const;
 
   DataType type = DataType::Undefined;
   std::optional<Dims> shape;     // Absent while the rank is unknown.
-  std::optional<Dims> contents;  // The elements of a small integer tensor that comes from shapes.
+  std::optional<Dims> contents;  // One entry for each element of a small integer tensor that comes from shapes.
+  std::shared_ptr<const TensorInfo> item;  // What a sequence holds, or a map's values. Only its type and rank count.
   Tensor data;
   bool data_varies = false;  // `data` is only this run's.
 };
@@ -42,6 +49,9 @@ class Inputs {
   size_t rank(size_t index) const { return shape(index).size(); }
   bool ranks_are_known() const;
 
+  /// For an ImmediateOperator: the input, in row-major order without gaps.
+  Tensor dense(size_t index) const;
+
   /// The input's value if it is the same in every run with these shapes, else null.
   const Tensor* constant(size_t index) const;
 
@@ -51,6 +61,9 @@ class Inputs {
 
   /// The same for a list of integers, which may hold symbols and unknowns. Absent if even its length is unknown.
   std::optional<Dims> dims(size_t index) const;
+
+  /// The same for one integer.
+  Dim dim(size_t index) const;
 
   /// The same, but only for an input that may come from shapes.
   std::optional<Dims> contents(size_t index) const { return info(index).is_followed() ? dims(index) : std::nullopt; }
@@ -88,6 +101,7 @@ class Inference : public Inputs {
   // Optional outputs that the node lacks are passed over.
   void set_type(DataType type, size_t output = 0);
   void set_shape(Dims shape, size_t output = 0);
+  void set_info(TensorInfo info, size_t output = 0) { *outputs_[output] = std::move(info); }
   void set_contents(std::optional<Dims> contents) { outputs_[0]->contents = std::move(contents); }
 
  private:

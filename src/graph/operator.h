@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/memory.h"
+#include "base/threads.h"
 #include "graph/inference.h"
 
 namespace ortolan {
@@ -16,16 +17,25 @@ using OperatorPtr = std::shared_ptr<const Operator>;
 /// An operator's one chance, at load, to repack its weights.
 class Preparation {
  public:
-  /// The value of a constant input, else nothing. The operator must not ask for that input again when it binds.
-  virtual Tensor take_constant(size_t index) = 0;
-
-  /// Memory that lasts as long as the model.
-  virtual Memory allocate(size_t bytes) = 0;
+  /// What `make(value, allocate)` makes of a constant input; null if the input is not one. Nodes that ask for the same
+  /// `form` of one constant share the result. The operator must not ask for that input again when it binds.
+  template <class Packed>
+  std::shared_ptr<const Packed> pack(size_t index, const std::string& form,
+                                     FunctionRef<Packed(const Tensor&, Allocator)> make) {
+    const auto erased = [&](const Tensor& value, Allocator allocate) {
+      return std::make_shared<const Packed>(make(value, allocate));
+    };
+    return std::static_pointer_cast<const Packed>(pack_any(index, form, erased));
+  }
 
   virtual const Inputs& inputs() const = 0;
 
  protected:
+  using Make = FunctionRef<std::shared_ptr<const void>(const Tensor&, Allocator)>;
+
   ~Preparation() = default;
+
+  virtual std::shared_ptr<const void> pack_any(size_t index, const std::string& form, Make make) = 0;
 };
 
 class Operator {
@@ -53,12 +63,27 @@ class Operator {
   /// Whether the outputs depend on nothing but the inputs' shapes.
   virtual bool reads_only_shapes() const { return false; }
 
+  /// False if it must run each time even when its inputs are constants.
+  virtual bool is_foldable() const { return true; }
+
+  /// Whether inputs may be sequences, maps or empty optionals.
+  virtual bool takes_collections() const { return false; }
+
   /// False where an old version's attributes give the node a meaning that its type does not have today.
   virtual bool has_usual_meaning() const { return true; }
 
   /// Whether the output is the inputs laid end to end along joined_axis(), so that their producers can write in place.
   virtual bool joins_inputs() const { return false; }
   virtual size_t joined_axis(size_t /*rank*/) const { return 0; }
+};
+
+/// An operator that cannot be planned, because the sizes of its outputs come out of the computation or because they are
+/// not plain numbers. It ends a segment. Its shape rule says as much as is known beforehand.
+class ImmediateOperator : public Operator {
+ public:
+  virtual std::vector<Tensor> compute(const Inputs& inputs, Threads threads) const = 0;
+
+  void bind(Binder& /*binder*/) const final {}
 };
 
 }  // namespace ortolan

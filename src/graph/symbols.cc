@@ -1,6 +1,21 @@
 #include "graph/symbols.h"
 
 namespace ortolan {
+namespace {
+
+/// Expressions do not wrap around as the tensor's type does, so only what stays far from that is followed.
+std::optional<Dims> plausible(std::optional<Dims> contents, const TensorInfo& info) {
+  constexpr int64_t kLargestCoefficient = 1 << 16;
+  if (!contents || product(*info.shape) != std::ssize(*contents)) return std::nullopt;
+  for (Dim& element : *contents) {
+    const bool fits = element.is_number() ? info.type == DataType::Int64 || std::in_range<int32_t>(element.number())
+                                          : element.has_coefficients_within(kLargestCoefficient);
+    if (!fits) element = Dim::unknown();
+  }
+  return contents;
+}
+
+}  // namespace
 
 Symbols::Symbols(const Graph& graph) {
   for (Value* input : graph.inputs()) name_unknown_axes(*input);
@@ -16,25 +31,15 @@ void Symbols::name_unknown_axes(Value& value) {
   }
 }
 
-void infer(const Node& node, Inference& inference) {
-  at_node(node, inference, [&] {
-    node.op->infer_types(inference);
-    if (inference.ranks_are_known()) node.op->infer_shapes(inference);
-  });
-  if (!inference.ranks_are_known() || !inference.output().is_followed()) return;
+void infer_shapes_and_contents(const Operator& op, Inference& inference) {
+  if (!inference.ranks_are_known()) return;
+  op.infer_shapes(inference);
+  if (!inference.output().is_followed()) return;
   try {
-    inference.set_contents(node.op->infer_contents(inference));
+    inference.set_contents(plausible(op.infer_contents(inference), inference.output()));
   } catch (const Error&) {
     return;  // Arithmetic that overflows is not about shapes, and is left to the run.
   }
-}
-
-void infer(const Node& node, Symbols& symbols) {
-  SmallVector<TensorInfo*> outputs;
-  for (Value* output : node.outputs) outputs.push_back(&output->info);
-  Inference inference(node.input_infos(), std::move(outputs));
-  infer(node, inference);
-  for (Value* output : node.outputs) symbols.name_unknown_axes(*output);
 }
 
 }  // namespace ortolan

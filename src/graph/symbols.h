@@ -26,10 +26,7 @@ class Symbols {
   std::vector<Source> sources_;
 };
 
-/// Runs the node's rules for types, shapes and contents, as far as its inputs allow.
-void infer(const Node& node, Inference& inference);
-
-/// The same on the node's own values.
-void infer(const Node& node, Symbols& symbols);
+/// Runs an operator's rules for shapes and contents, as far as its inputs allow. The output types are set already.
+void infer_shapes_and_contents(const Operator& op, Inference& inference);
 
 }  // namespace ortolan

@@ -31,7 +31,8 @@ bool kernel_rows_are_contiguous(const View& image, const Window& window, const F
 
 }  // namespace
 
-Filter::Filter(const View& weights, int64_t groups, Allocator allocate) : shape_(weights.shape, groups) {
+Filter::Filter(const View& weights, int64_t groups, Allocator allocate)
+    : shape_(weights.shape, groups), arithmetic_(arithmetic_of(weights.type)) {
   if (shape_.is_depthwise()) {
     memory_ = allocate(Panels::size(shape_.taps, groups) * sizeof(float));
     pack_channels(weights, {0, groups}, panels(0).data);
@@ -49,7 +50,8 @@ Filter::Filter(const View& weights, int64_t groups, Allocator allocate) : shape_
 
 Panels Filter::panels(int64_t group) const {
   const int64_t depth = shape_.taps * shape_.inputs;
-  return {reinterpret_cast<float*>(memory_.get()) + group * Panels::size(depth, shape_.outputs), depth, shape_.outputs};
+  return {reinterpret_cast<float*>(memory_.get()) + group * Panels::size(depth, shape_.outputs), depth, shape_.outputs,
+          arithmetic_};
 }
 
 void Filter::pack_channels(const View& weights, Interval channels, float* to) {
@@ -92,7 +94,8 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
 bool wants_padded_rows(const Window& window, const FilterShape& filter) {
   constexpr int64_t kFewChannels = 8;
   return filter.groups == 1 && !filter.is_depthwise() && filter.inputs <= kFewChannels && window.kernel.back() > 1 &&
-         window.dilations.back() == 1;
+         window.dilations.back() == 1 && window.pads.back() < window.kernel.back() &&
+         window.strides.back() <= window.kernel.back();
 }
 
 void pad_rows(Threads threads, const View& image, int64_t left_margin, const View& padded) {

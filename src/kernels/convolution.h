@@ -36,6 +36,7 @@ class Filter {
 
  private:
   FilterShape shape_;
+  Arithmetic arithmetic_;
   Memory memory_;
 };
 

@@ -42,6 +42,10 @@ struct Taps {
   int64_t offset;
 };
 
+/// With Int16Pairs, each 32-bit element of A and B is two int16s, a product is the sum of the two halves' products, and
+/// sums are exact int32s with no Finish. All that moves elements is then the same as for floats.
+enum class Arithmetic : uint8_t { Float32, Int16Pairs };
+
 /// Rows of A times one packed panel of B.
 struct PanelProduct {
   const float* a;  // Unless `taps` has pixels, each of which then gives `depth` elements of a row.
@@ -53,6 +57,7 @@ struct PanelProduct {
   Block out;
   bool accumulates;  // Continue the sums that `out` holds.
   Finish finish;
+  Arithmetic arithmetic;
 };
 
 enum class Opcode : uint8_t {
@@ -63,17 +68,32 @@ enum class Opcode : uint8_t {
   Min,
   Max,
   Pow,
+  PRelu,
   Identity,  // This and those after it take one operand.
   Scale,
   Clamp,
   HardSigmoid,
   HardSwish,
-  Sigmoid,
+  LeakyRelu,
+  Abs,
+  Neg,
+  Floor,
+  Ceil,
+  Round,
+  Sigmoid,  // This and those after it cost several times more.
   Silu,
   Tanh,
   Erf,
   Gelu,
+  TanhGelu,
   Sqrt,
+  Reciprocal,
+  Exp,
+  Log,
+  Elu,
+  Softplus,
+  Sin,
+  Cos,
 };
 
 /// An elementwise function with its attributes.
@@ -111,6 +131,7 @@ struct SoftmaxRows {
   bool zeroes_nan_rows;
   float* row_factors;  // If given, rows are left unnormalised and the factors that they lack are stored here.
   Block out;
+  bool gives_logarithms = false;  // Needs `out` apart from `x`, and no scale or mask.
 };
 
 struct NormalizeRows {
@@ -121,6 +142,7 @@ struct NormalizeRows {
   float* means;
   float* inverse_deviations;
   Block out;
+  bool subtracts_mean = true;
 };
 
 struct Kernels {

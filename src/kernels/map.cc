@@ -5,7 +5,7 @@
 
 namespace ortolan {
 
-void map(Threads threads, const Loops& loops, MapKernel kernel, Coefficients coefficients) {
+void map(Threads threads, const Loops& loops, FunctionRef<void(std::byte* const*, int64_t)> kernel) {
   loops.for_each_patch(threads, 1, [&](const Patch& patch) {
     constexpr int64_t kWidestElement = 8;
     const int64_t count = patch.rows * patch.columns;
@@ -20,7 +20,7 @@ void map(Threads threads, const Loops& loops, MapKernel kernel, Coefficients coe
         copy_lane(loops.type(index), {dense.back(), patch.columns, 1}, lane, patch.rows, patch.columns);
       }
     }
-    kernel(dense.data(), count, coefficients);
+    kernel(dense.data(), count);
     if (dense[0] != patch.arrays[0].data) {
       copy_lane(loops.type(0), patch.arrays[0], {dense[0], patch.columns, 1}, patch.rows, patch.columns);
     }

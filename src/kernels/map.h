@@ -17,7 +17,7 @@ using MapKernel = void (*)(std::byte* const* arrays, int64_t count, Coefficients
 
 template <class Function, class Out, class... In>
 void map_kernel(std::byte* const* arrays, int64_t count, Coefficients coefficients) {
-  const auto loop = [&](Out* __restrict out, const In*... in) {
+  const auto loop = [&](Out* out, const In*... in) {
     for (int64_t i = 0; i < count; ++i) {
       if constexpr (std::invocable<Function, In...>) {
         out[i] = static_cast<Out>(Function()(in[i]...));
@@ -31,7 +31,7 @@ void map_kernel(std::byte* const* arrays, int64_t count, Coefficients coefficien
   }(std::index_sequence_for<In...>());
 }
 
-/// `loops` holds the output, then the inputs.
-void map(Threads threads, const Loops& loops, MapKernel kernel, Coefficients coefficients);
+/// `loops` holds the output, then the inputs. Strings must be dense already.
+void map(Threads threads, const Loops& loops, FunctionRef<void(std::byte* const* arrays, int64_t count)> kernel);
 
 }  // namespace ortolan

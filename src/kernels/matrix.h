@@ -12,6 +12,7 @@ struct Panels {
   float* data;
   int64_t depth;
   int64_t columns;
+  Arithmetic arithmetic = Arithmetic::Float32;
 
   /// The floats that a packed matrix takes: always whole cache lines.
   static int64_t size(int64_t depth, int64_t columns);
@@ -37,6 +38,10 @@ struct LeftRows {
   int64_t depth;
 };
 
+inline Arithmetic arithmetic_of(DataType type) {
+  return type == DataType::Float32 ? Arithmetic::Float32 : Arithmetic::Int16Pairs;
+}
+
 /// A block of the result, computed by one thread.
 struct BlockRange {
   int64_t row;
@@ -56,6 +61,23 @@ void for_each_block(Threads threads, int64_t count, int64_t rows, int64_t depth,
 
 /// A whole product with plain rows.
 void multiply(Threads threads, const float* a, int64_t a_stride, const Panels& b, const Destination& out);
+
+/// For the types that the engine lacks: `out += a b` on dense matrices.
+template <class T>
+void multiply_add_plainly(const T* a, const T* b, int64_t rows, int64_t depth, int64_t columns, T* __restrict out) {
+  constexpr int64_t kStrip = 256;  // A square of B this wide stays in L2.
+  for (int64_t first_k = 0; first_k < depth; first_k += kStrip) {
+    for (int64_t first = 0; first < columns; first += kStrip) {
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t k = first_k; k < std::min(depth, first_k + kStrip); ++k) {
+          const T factor = a[row * depth + k];
+          for (int64_t i = first; i < std::min(columns, first + kStrip); ++i)
+            out[row * columns + i] += factor * b[k * columns + i];
+        }
+      }
+    }
+  }
+}
 
 /// About how long a core takes over that many multiply-adds.
 double cycles_of_products(double multiply_adds);

@@ -50,6 +50,18 @@ bool Window::stays_inside(const View& image, size_t axis) const {
   return pads[axis] <= 0 && furthest < image.shape[axis + 2];
 }
 
+Window Window::without_idle_taps(const View& image) const {
+  Window trimmed = *this;
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    const int64_t first =
+        std::max<int64_t>(ceil_div(pads[axis] - (output[axis] - 1) * strides[axis], dilations[axis]), 0);
+    const int64_t last = std::min(ceil_div(image.shape[axis + 2] + pads[axis], dilations[axis]), kernel[axis]);
+    trimmed.kernel[axis] = std::max<int64_t>(last - first, 0);
+    trimmed.pads[axis] -= first * dilations[axis];
+  }
+  return trimmed;
+}
+
 TapTable::TapTable(const Window& window, const View& image, const float* padding, int64_t first_pixel,
                    int64_t pixel_count)
     : pixel_count_(pixel_count), tap_count_(window.tap_count()), table_(pixel_count * tap_count_) {

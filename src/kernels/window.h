@@ -24,6 +24,9 @@ struct Window {
 
   /// Whether every tap of every output pixel lies inside `image` along `axis`.
   bool stays_inside(const View& image, size_t axis) const;
+
+  /// Without the taps that lie in the padding for every output pixel, of which a pool may have any number.
+  Window without_idle_taps(const View& image) const;
 };
 
 /// The pointers for a run of output pixels, counted in row-major order across the batch.

@@ -3,8 +3,8 @@
 #include <unordered_map>
 
 #include "base/view.h"
-#include "onnx/node_reader.h"
 #include "onnx/port_reader.h"
+#include "onnx/stored_graph.h"
 
 namespace ortolan::onnx {
 namespace {
@@ -12,90 +12,81 @@ namespace {
 // Constants up to this size are read at once, so that shape rules and patterns can see them.
 constexpr int64_t kSmallConstantElements = 1024;
 
-std::string full_type(const StoredNode& node) {
-  return node.domain.empty() ? node.type : text("{}.{}", node.domain, node.type);
-}
+// Functions that call each other can make a small file stand for any number of nodes.
+constexpr int64_t kMostNodesFromFunctions = 1'000'000;
 
-std::string describe(const StoredNode& node) {
-  if (!node.name.empty()) return text("{} node '{}'", full_type(node), node.name);
-  return text("the {} node that makes '{}'", full_type(node), join(node.outputs, "', '"));
-}
+/// What all the scopes of a model share.
+struct Reading {
+  const Definitions& definitions;
+  Metadata& metadata;
+  std::map<std::string, std::string> unknown_operators;  // With a node that uses each.
+  int64_t nodes_from_functions = 0;
+};
 
-void check_arity(const std::vector<Value*>& values, Arity arity, std::string_view what) {
-  if (values.size() > arity.most) {
-    fail(ErrorKind::InvalidModel, "it has {} {}s, but takes at most {}", values.size(), what, arity.most);
-  }
-  const size_t required = arity.most == Arity::kAny ? std::max(arity.least, values.size()) : arity.least;
-  for (size_t index = 0; index < required; ++index) {
-    if (index >= values.size() || values[index] == nullptr)
-      fail(ErrorKind::InvalidModel, "{} {} is missing", what, index);
-  }
-}
-
-class GraphReader {
+/// A graph, or the body of a function, within which a name means one value.
+class Scope {
  public:
-  GraphReader(const Source& source, const Registry& registry, StoredModel& model)
-      : source_(source), registry_(registry), model_(model), graph_(model.graph) {}
+  Scope(Reading& reading, Graph& graph, const Opsets& opsets, const StoredAttributes& arguments, int depth)
+      : reading_(reading), graph_(graph), opsets_(opsets), arguments_(arguments), depth_(depth) {
+    check_nesting(depth);
+  }
 
-  void read(Bytes message) {
-    enum {
-      kNode = 1,
-      kName = 2,
-      kInitializer = 5,
-      kDescription = 10,
-      kInput = 11,
-      kOutput = 12,
-      kSparseInitializer = 15
-    };
-    std::vector<StoredNode> nodes;
-    for (const Field& field : Fields(message)) {
-      if (field.number() == kNode) nodes.push_back(read_node(field.bytes()));
-      if (field.number() == kName) model_.metadata.graph_name = field.string();
-      if (field.number() == kDescription) model_.metadata.graph_description = field.string();
+  /// Returns its own inputs and its outputs.
+  std::pair<std::vector<Port>, std::vector<Port>> read(const StoredGraph& stored,
+                                                       const std::set<std::string>& captures) {
+    for (const Bytes message : stored.initializers) add_constant(read_tensor(message, source()));
+    for (const Bytes message : stored.sparse_initializers) add_constant(read_sparse_tensor(message, source()));
+    std::vector<Port> inputs;
+    for (const Bytes message : stored.inputs) {
+      Port port = read_port(message);
+      if (const auto earlier = values_.find(port.name); earlier != values_.end() && earlier->second->is_constant())
+        continue;
+      graph_.add_input(define(port.name));
+      graph_.inputs().back()->info = TensorInfo::of(port);
+      inputs.push_back(std::move(port));
     }
-    reject_unknown_operators(nodes);
+    add_captures(stored, captures);
+    add_in_dependency_order(stored.nodes);
 
-    for (const Field& field : Fields(message)) {
-      if (field.number() == kSparseInitializer) fail(ErrorKind::Unsupported, "sparse initializers are not supported");
-      if (field.number() != kInitializer) continue;
-      const StoredTensor tensor = read_tensor(field.bytes(), source_);
-      add_constant(tensor.name, tensor);
-    }
-    for (const Field& field : Fields(message)) {
-      if (field.number() == kInput) add_input(read_port(field.bytes()));
-    }
-    add_in_dependency_order(nodes);
-    for (const Field& field : Fields(message)) {
-      if (field.number() == kOutput) add_output(read_port(field.bytes()));
-    }
+    std::vector<Port> outputs;
+    for (const Bytes message : stored.outputs)
+      graph_.add_output(output_named(outputs.emplace_back(read_port(message)).name));
+    return {std::move(inputs), std::move(outputs)};
   }
 
  private:
-  void reject_unknown_operators(const std::vector<StoredNode>& nodes) {
-    std::map<std::string, const StoredNode*> unknown;
-    for (const StoredNode& node : nodes) {
-      const std::string type = full_type(node);
-      ++model_.metadata.operator_counts[type];
-      if (type != "Constant" && registry_.find(type) == nullptr) unknown.emplace(type, &node);
-    }
-    if (unknown.empty()) return;
-    const auto line = [&](const auto& entry) {
-      return text("\n  {} ({} in all, such as {})", entry.first, model_.metadata.operator_counts[entry.first],
-                  describe(*entry.second));
-    };
-    fail(ErrorKind::Unsupported, "these operators are not supported:{}", join(unknown, "", line));
+  const Source& source() const { return reading_.definitions.source; }
+
+  void give_name(const std::string& name, Value* value) {
+    if (!name.empty() && !values_.emplace(name, value).second)
+      fail(ErrorKind::InvalidModel, "the name '{}' is given to two values", name);
   }
 
   Value& define(const std::string& name) {
     Value& value = graph_.add_value(name);
-    if (!name.empty() && !values_.emplace(name, &value).second) {
-      fail(ErrorKind::InvalidModel, "the name '{}' is given to two values", name);
-    }
+    give_name(name, &value);
     return value;
   }
 
-  void add_constant(const std::string& name, const StoredTensor& tensor) {
-    Value& value = define(name);
+  Value& output_named(const std::string& name) const {
+    const auto found = values_.find(name);
+    if (found == values_.end() || found->second == nullptr)
+      fail(ErrorKind::InvalidModel, "nothing makes the output '{}'", name);
+    return *found->second;
+  }
+
+  /// A node's subgraphs all take the same captures, so one may be a name that this one uses for a value of its own.
+  void add_captures(const StoredGraph& stored, const std::set<std::string>& captures) {
+    if (captures.empty()) return;
+    std::set<std::string_view> own;
+    for (const StoredNode& node : stored.nodes) own.insert(node.outputs.begin(), node.outputs.end());
+    for (const std::string& name : captures) {
+      graph_.add_input(own.contains(name) || values_.contains(name) ? graph_.add_value(name) : define(name));
+    }
+  }
+
+  void add_constant(const StoredTensor& tensor) {
+    Value& value = define(tensor.name);
     value.info.type = tensor.type;
     value.info.shape = to_dims(tensor.shape);
     if (element_count(tensor.shape) <= kSmallConstantElements) {
@@ -103,104 +94,165 @@ class GraphReader {
     } else {
       value.read_data = tensor.read;
     }
-    model_.metadata.weight_bytes += static_cast<int64_t>(checked_byte_count(tensor.type, tensor.shape));
-  }
-
-  void add_input(Port port) {
-    const auto earlier = values_.find(port.name);
-    if (earlier != values_.end() && earlier->second->is_constant()) return;
-    if (port.type == DataType::Undefined) fail(ErrorKind::InvalidModel, "input '{}' has no element type", port.name);
-    Value& value = define(port.name);
-    value.info.type = port.type;
-    if (port.dimensions) {
-      Dims& shape = value.info.shape.emplace();
-      for (const Dimension& dimension : *port.dimensions)
-        shape.push_back(dimension.size ? *dimension.size : Dim::unknown());
-    }
-    graph_.add_input(value);
-    model_.inputs.push_back(std::move(port));
-  }
-
-  void add_output(Port port) {
-    const auto found = values_.find(port.name);
-    if (found == values_.end()) fail(ErrorKind::InvalidModel, "nothing makes the output '{}'", port.name);
-    graph_.add_output(*found->second);
-    model_.outputs.push_back(std::move(port));
+    if (!holds_objects(tensor.type))
+      reading_.metadata.weight_bytes += element_count(tensor.shape) * bits_of(tensor.type) / 8;
   }
 
   /// The standard wants nodes sorted, but edited models often are not. A node waits for the input that it lacks.
   void add_in_dependency_order(const std::vector<StoredNode>& nodes) {
-    struct Waiting {
+    struct Pending {
       const StoredNode* node;
-      size_t next_input;
+      std::set<std::string> captures;
+      Texts missing;
     };
-    std::multimap<std::string_view, Waiting> waiting;
+    std::multimap<std::string, Pending> waiting;
     for (const StoredNode& listed : nodes) {
-      for (std::vector<Waiting> ready{{&listed, 0}}; !ready.empty();) {
-        auto [node, input] = ready.back();
+      std::vector<Pending> ready{{&listed, captures_of(listed, arguments_, depth_), listed.inputs}};
+      ready[0].missing.insert(ready[0].missing.end(), ready[0].captures.begin(), ready[0].captures.end());
+      while (!ready.empty()) {
+        Pending pending = std::move(ready.back());
         ready.pop_back();
-        while (input < node->inputs.size() && (node->inputs[input].empty() || values_.contains(node->inputs[input])))
-          ++input;
-        if (input < node->inputs.size()) {
-          waiting.emplace(node->inputs[input], Waiting{node, input});
+        Texts& missing = pending.missing;
+        while (!missing.empty() && (missing.back().empty() || values_.contains(missing.back()))) missing.pop_back();
+        if (!missing.empty()) {
+          std::string name = missing.back();
+          waiting.emplace(std::move(name), std::move(pending));
           continue;
         }
-        add_node(*node);
-        for (const std::string& output : node->outputs) {
-          while (auto entry = waiting.extract(output)) ready.push_back(entry.mapped());
+        with_context([&] { return to_string(*pending.node); }, [&] { add_node(*pending.node, pending.captures); });
+        for (const std::string& output : pending.node->outputs) {
+          while (auto entry = waiting.extract(output)) ready.push_back(std::move(entry.mapped()));
         }
       }
     }
     if (waiting.empty()) return;
     const auto& [name, first] =
         *std::ranges::min_element(waiting, {}, [](const auto& entry) { return entry.second.node; });
-    fail(ErrorKind::InvalidModel, "{} reads '{}', which nothing makes before it", describe(*first.node), name);
+    fail(ErrorKind::InvalidModel, "{} reads '{}', which nothing makes before it", *first.node, name);
   }
 
-  void add_node(const StoredNode& stored) {
-    with_context([&] { return describe(stored); },
-                 [&] {
-                   if (full_type(stored) != "Constant") return graph_.add_node(make_node(stored));
-                   const StoredTensor tensor = read_constant(stored, source_);
-                   add_constant(stored.outputs[0], tensor);
-                 });
-  }
-
-  Node make_node(const StoredNode& stored) {
-    const auto opset = model_.metadata.opsets.find(stored.domain);
-    if (opset == model_.metadata.opsets.end()) {
-      fail(ErrorKind::InvalidModel, "the model imports no opset for the domain '{}'",
-           stored.domain.empty() ? "ai.onnx" : stored.domain);
+  void add_node(const StoredNode& stored, const std::set<std::string>& captures) {
+    const Definitions& definitions = reading_.definitions;
+    ++reading_.metadata.operator_counts[stored.type];
+    if (const auto function = definitions.functions.find({stored.type, stored.overload});
+        function != definitions.functions.end()) {
+      return add_call(stored, function->second);
     }
-    const Attributes attributes = read_attributes(stored, opset->second, source_);
+    if (stored.type == "Constant") {
+      StoredTensor tensor = read_constant(stored, source());
+      tensor.name = stored.outputs[0];
+      return add_constant(tensor);
+    }
 
-    Node node{stored.name, full_type(stored), nullptr, {}, {}};
-    const OperatorEntry& entry = *registry_.find(node.type);
+    Node node{stored.name, stored.type};
     for (const std::string& name : stored.inputs) node.inputs.push_back(name.empty() ? nullptr : values_.at(name));
+    while (!node.inputs.empty() && node.inputs.back() == nullptr) node.inputs.pop_back();
     for (const std::string& name : stored.outputs) node.outputs.push_back(&define(name));
-    for (const auto& [index, name] : entry.former_attributes) {
+    const OperatorEntry* entry = definitions.registry.find(stored.type);
+    if (entry == nullptr) {
+      reading_.unknown_operators.emplace(stored.type, to_string(stored));
+      return;
+    }
+    // How many outputs there are matters to an operator that takes any number; others are spared the omitted ones.
+    while (entry->outputs.most != Arity::kAny && node.outputs.size() > 1 && node.outputs.back()->name.empty())
+      node.outputs.pop_back();
+
+    Attributes attributes = read_attributes(stored, captures);
+    for (const auto& [index, name] : entry->former_attributes) {
       const Attribute* attribute = attributes.find_any(name);
       if (attribute == nullptr) continue;
       node.inputs.resize(std::max(node.inputs.size(), index + 1));
       node.inputs[index] = &graph_.add_constant(name, tensor_of(*attribute));
     }
-    check_arity(node.inputs, entry.inputs, "input");
-    check_arity(node.outputs, entry.outputs, "output");
-    node.op = entry.create(attributes);
-    return node;
+    if (!captures.empty() && entry->create) fail(ErrorKind::InvalidModel, "it takes no subgraph");
+    for (const std::string& name : captures) node.inputs.push_back(&output_named(name));
+    node.capture_count = captures.size();
+    definitions.registry.instantiate(node, std::move(attributes));
+    graph_.add_node(std::move(node));
   }
 
-  const Source& source_;
-  const Registry& registry_;
-  StoredModel& model_;
+  Attributes read_attributes(const StoredNode& node, const std::set<std::string>& captures) {
+    const auto opset = opsets_.find(node.domain);
+    if (opset == opsets_.end()) {
+      fail(ErrorKind::InvalidModel, "the model imports no opset for the domain '{}'",
+           node.domain.empty() ? "ai.onnx" : node.domain);
+    }
+    Attributes attributes(opset->second);
+    for (const auto& [name, message] : node.attributes) {
+      if (const std::optional<Bytes> graph = graph_in(message)) {
+        const auto subgraph = std::make_shared<Subgraph>();
+        Scope scope(reading_, subgraph->graph, opsets_, arguments_, depth_ + 1);
+        subgraph->own_input_count = scope.read({*graph, arguments_}, captures).first.size();
+        attributes.set(name, subgraph);
+      } else if (std::optional<Attribute> value = read_attribute(message, source())) {
+        attributes.set(name, std::move(*value));
+      }
+    }
+    return attributes;
+  }
+
+  void add_call(const StoredNode& call, const StoredFunction& function) {
+    if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
+      fail(ErrorKind::InvalidModel, "the function has only {} inputs and {} outputs", function.inputs.size(),
+           function.outputs.size());
+    }
+    reading_.nodes_from_functions += std::ssize(function.nodes) + 1;
+    if (reading_.nodes_from_functions > kMostNodesFromFunctions) {
+      fail(ErrorKind::Unsupported, "the model's functions expand to more than {} nodes", kMostNodesFromFunctions);
+    }
+    StoredAttributes arguments = call.attributes;
+    arguments.insert(function.defaults.begin(), function.defaults.end());
+    Opsets opsets = function.opsets;
+    opsets.insert(opsets_.begin(), opsets_.end());
+
+    Scope body(reading_, graph_, opsets, arguments, depth_ + 1);
+    for (size_t index = 0; index < function.inputs.size(); ++index) {
+      const bool is_given = index < call.inputs.size() && !call.inputs[index].empty();
+      body.give_name(function.inputs[index], is_given ? values_.at(call.inputs[index]) : nullptr);
+    }
+    std::vector<StoredNode> nodes;
+    for (const Bytes message : function.nodes) {
+      StoredNode& node = nodes.emplace_back(read_node(message, arguments));
+      if (!call.name.empty()) node.name = text("{}/{}", call.name, node.name.empty() ? node.type : node.name);
+    }
+    body.add_in_dependency_order(nodes);
+    for (size_t index = 0; index < call.outputs.size(); ++index) {
+      if (!call.outputs[index].empty()) give_name(call.outputs[index], &body.output_named(function.outputs[index]));
+    }
+  }
+
+  Reading& reading_;
   Graph& graph_;
-  std::unordered_map<std::string, Value*> values_;
+  const Opsets& opsets_;
+  const StoredAttributes& arguments_;
+  int depth_;
+  std::unordered_map<std::string, Value*> values_;  // Null for an input that the caller of a function omitted.
 };
+
+void require_full_type(const Port& port, const std::string& name) {
+  if (port.type == DataType::Undefined) fail(ErrorKind::InvalidModel, "input '{}' has no element type", name);
+  for (const Port& part : port.parts) require_full_type(part, name);
+}
 
 }  // namespace
 
-void read_graph(Bytes message, const Source& source, const Registry& registry, StoredModel& model) {
-  GraphReader(source, registry, model).read(message);
+void read_graph(Bytes message, const Definitions& definitions, StoredModel& model) {
+  const StoredAttributes no_arguments;
+  const StoredGraph stored(message, no_arguments);
+  model.metadata.graph_name = stored.name;
+  model.metadata.graph_description = stored.description;
+
+  Reading reading{definitions, model.metadata};
+  std::tie(model.inputs, model.outputs) =
+      Scope(reading, model.graph, model.metadata.opsets, no_arguments, 0).read(stored, {});
+  for (const Port& input : model.inputs) require_full_type(input, input.name);
+
+  const auto line = [&](const auto& entry) {
+    return text("\n  {} ({} in all, such as {})", entry.first, model.metadata.operator_counts[entry.first],
+                entry.second);
+  };
+  if (!reading.unknown_operators.empty())
+    fail(ErrorKind::Unsupported, "these operators are not supported:{}", join(reading.unknown_operators, "", line));
 }
 
 }  // namespace ortolan::onnx

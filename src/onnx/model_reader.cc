@@ -24,15 +24,21 @@ void reject_other_formats(Bytes bytes) {
   }
 }
 
-void read_opset(Bytes message, Metadata& metadata) {
-  enum { kDomain = 1, kVersion = 2 };
-  std::string domain;
-  int64_t version = 0;
-  for (const Field& field : Fields(message)) {
-    if (field.number() == kDomain) domain = normal_domain(field.string());
-    if (field.number() == kVersion) version = field.integer();
+/// Newer versions mostly add types and operators, so such a model is tried.
+void warn_of_newer_versions(Metadata& metadata) {
+  constexpr int64_t kNewestIr = 13;
+  const Opsets newest{{"", kNewestOpset}, {"ai.onnx.ml", 5}};
+  const auto warn = [&](std::string_view what, int64_t version, int64_t known) {
+    if (version <= known) return;
+    metadata.warnings.push_back(
+        text("the model is of {} {}, and Ortolan knows up to {}; it runs as if it were of that version", what, version,
+             known));
+  };
+  warn("IR version", metadata.ir_version, kNewestIr);
+  for (const auto& [domain, known] : newest) {
+    const auto imported = metadata.opsets.find(domain);
+    if (imported != metadata.opsets.end()) warn(domain.empty() ? "opset" : domain + " opset", imported->second, known);
   }
-  metadata.opsets[domain] = version;
 }
 
 }  // namespace
@@ -48,12 +54,14 @@ StoredModel read_model(const Source& source, const Registry& registry) {
     kGraph = 7,
     kOpset = 8,
     kCustom = 14,
+    kFunction = 25,
   };
   reject_other_formats(source.bytes());
 
   StoredModel model;
   Metadata& metadata = model.metadata;
   std::optional<Bytes> graph;
+  Functions functions;
   for (const Field& field : Fields(source.bytes())) {
     if (field.number() == kIrVersion) metadata.ir_version = field.integer();
     if (field.number() == kProducer) metadata.producer = field.string();
@@ -62,14 +70,16 @@ StoredModel read_model(const Source& source, const Registry& registry) {
     if (field.number() == kModelVersion) metadata.model_version = field.integer();
     if (field.number() == kDescription) metadata.description = field.string();
     if (field.number() == kGraph) graph = field.bytes();
-    if (field.number() == kOpset) read_opset(field.bytes(), metadata);
+    if (field.number() == kOpset) read_opset(field.bytes(), metadata.opsets);
+    if (field.number() == kFunction) functions.insert(read_function(field.bytes()));
     if (field.number() == kCustom) metadata.custom.insert(read_key_and_value(field.bytes()));
   }
   if (!graph) fail(ErrorKind::InvalidModel, "it has no graph, so it is cut short or not an ONNX model");
 
   // Opsets came with IR version 3.
   if (metadata.opsets.empty() && metadata.ir_version < 3) metadata.opsets[""] = 1;
-  read_graph(*graph, source, registry, model);
+  warn_of_newer_versions(metadata);
+  read_graph(*graph, {source, registry, functions}, model);
   return model;
 }
 

@@ -1,11 +1,27 @@
 #include "onnx/node_reader.h"
 
+#include "onnx/port_reader.h"
+
 namespace ortolan::onnx {
 namespace {
 
 // The fields of an AttributeProto.
 namespace attribute {
-enum { kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kFloats = 7, kInts = 8, kStrings = 9, kType = 20 };
+enum {
+  kName = 1,
+  kFloat = 2,
+  kInt = 3,
+  kString = 4,
+  kTensor = 5,
+  kGraph = 6,
+  kFloats = 7,
+  kInts = 8,
+  kStrings = 9,
+  kTypeProto = 14,
+  kType = 20,
+  kReference = 21,
+  kSparseTensor = 22,
+};
 }
 
 /// The empty value of each AttributeType, for a field that the writer left out because it was zero or empty.
@@ -14,9 +30,9 @@ std::optional<Attribute> default_of_type(int64_t type) {
   if (type == kFloatType) return 0.0f;
   if (type == kIntType) return int64_t{0};
   if (type == kStringType) return std::string();
-  if (type == kFloatsType) return std::vector<float>();
+  if (type == kFloatsType) return Reals();
   if (type == kIntsType) return Ints();
-  if (type == kStringsType) return std::vector<std::string>();
+  if (type == kStringsType) return Texts();
   return std::nullopt;
 }
 
@@ -26,85 +42,116 @@ List& list_in(std::optional<Attribute>& value) {
   return std::get<List>(*value);
 }
 
-std::pair<std::string, Attribute> read_attribute(Bytes message, const Source& source) {
+void add_attribute(Bytes message, const StoredAttributes& arguments, StoredAttributes& attributes) {
   std::string name;
-  std::optional<Attribute> value;
-  int64_t type = 0;
+  std::string reference;
   for (const Field& field : Fields(message)) {
     if (field.number() == attribute::kName) name = field.string();
-    if (field.number() == attribute::kType) type = field.integer();
-    if (field.number() == attribute::kFloat) value = field.real();
-    if (field.number() == attribute::kInt) value = field.integer();
-    if (field.number() == attribute::kString) value = field.string();
-    if (field.number() == attribute::kTensor) value = read_tensor(field.bytes(), source).read();
-    if (field.number() == attribute::kFloats) field.append_to(list_in<std::vector<float>>(value));
-    if (field.number() == attribute::kInts) field.append_to(list_in<Ints>(value));
-    if (field.number() == attribute::kStrings) list_in<std::vector<std::string>>(value).push_back(field.string());
+    if (field.number() == attribute::kReference) reference = field.string();
   }
-  if (!value) value = default_of_type(type);
-  if (!value) fail(ErrorKind::Unsupported, "attribute '{}' is of a kind that is not supported", name);
-  return {std::move(name), std::move(*value)};
+  if (reference.empty()) {
+    attributes[name] = message;
+  } else if (const auto argument = arguments.find(reference); argument != arguments.end()) {
+    attributes[name] = argument->second;
+  }
 }
 
-void drop_trailing_omissions(std::vector<std::string>& names) {
+/// The default domain has two spellings; ours is "".
+std::string normal_domain(std::string domain) {
+  return domain == "ai.onnx" ? "" : std::move(domain);
+}
+
+std::string qualified(const std::string& domain, const std::string& name) {
+  return domain.empty() ? name : text("{}.{}", domain, name);
+}
+
+void drop_trailing_omissions(Texts& names) {
   while (!names.empty() && names.back().empty()) names.pop_back();
 }
 
 }  // namespace
 
-StoredNode read_node(Bytes message) {
-  enum { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
+StoredNode read_node(Bytes message, const StoredAttributes& arguments) {
+  enum { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7, kOverload = 8 };
   StoredNode node;
   for (const Field& field : Fields(message)) {
-    if (field.number() == kInput) node.inputs.push_back(field.string());
-    if (field.number() == kOutput) node.outputs.push_back(field.string());
+    if (field.number() == kInput) field.append_to(node.inputs);
+    if (field.number() == kOutput) field.append_to(node.outputs);
     if (field.number() == kName) node.name = field.string();
     if (field.number() == kOpType) node.type = field.string();
-    if (field.number() == kAttribute) node.attributes.push_back(field.bytes());
+    if (field.number() == kAttribute) add_attribute(field.bytes(), arguments, node.attributes);
     if (field.number() == kDomain) node.domain = normal_domain(field.string());
+    if (field.number() == kOverload) node.overload = field.string();
   }
+  node.type = qualified(node.domain, node.type);
   drop_trailing_omissions(node.inputs);
-  drop_trailing_omissions(node.outputs);
   return node;
 }
 
-Attributes read_attributes(const StoredNode& node, int64_t opset, const Source& source) {
-  Attributes attributes(opset);
-  for (const Bytes message : node.attributes) {
-    auto [name, value] = read_attribute(message, source);
-    attributes.set(std::move(name), std::move(value));
+std::string to_string(const StoredNode& node) {
+  if (!node.name.empty()) return text("{} node '{}'", node.type, node.name);
+  return text("the {} node that makes '{}'", node.type, join(node.outputs, "', '"));
+}
+
+Functions::value_type read_function(Bytes message) {
+  enum { kName = 1, kInput = 4, kOutput = 5, kNode = 7, kOpset = 9, kDomain = 10, kDefault = 11, kOverload = 13 };
+  StoredFunction function;
+  std::string name;
+  std::string domain;
+  std::string overload;
+  for (const Field& field : Fields(message)) {
+    if (field.number() == kName) name = field.string();
+    if (field.number() == kInput) field.append_to(function.inputs);
+    if (field.number() == kOutput) field.append_to(function.outputs);
+    if (field.number() == kNode) function.nodes.push_back(field.bytes());
+    if (field.number() == kOpset) read_opset(field.bytes(), function.opsets);
+    if (field.number() == kDomain) domain = normal_domain(field.string());
+    if (field.number() == kDefault) add_attribute(field.bytes(), {}, function.defaults);
+    if (field.number() == kOverload) overload = field.string();
   }
-  return attributes;
+  return {{qualified(domain, name), overload}, std::move(function)};
+}
+
+void read_opset(Bytes message, Opsets& opsets) {
+  enum { kDomain = 1, kVersion = 2 };
+  const std::optional<Field> domain = find_field(message, kDomain);
+  const std::optional<Field> version = find_field(message, kVersion);
+  opsets[domain ? normal_domain(domain->string()) : ""] = version ? version->integer() : 0;
+}
+
+std::optional<Bytes> graph_in(Bytes attribute) {
+  const std::optional<Field> field = find_field(attribute, attribute::kGraph);
+  return field ? std::optional(field->bytes()) : std::nullopt;
+}
+
+std::optional<Attribute> read_attribute(Bytes message, const Source& source) {
+  std::optional<Attribute> value;
+  int64_t type = 0;
+  for (const Field& field : Fields(message)) {
+    if (field.number() == attribute::kType) type = field.integer();
+    if (field.number() == attribute::kFloat) value = field.real();
+    if (field.number() == attribute::kInt) value = field.integer();
+    if (field.number() == attribute::kString) value = field.string();
+    if (field.number() == attribute::kTensor) value = read_tensor(field.bytes(), source).read();
+    if (field.number() == attribute::kTypeProto) value = read_type(field.bytes());
+    if (field.number() == attribute::kFloats) field.append_to(list_in<Reals>(value));
+    if (field.number() == attribute::kInts) field.append_to(list_in<Ints>(value));
+    if (field.number() == attribute::kStrings) field.append_to(list_in<Texts>(value));
+  }
+  return value ? value : default_of_type(type);
 }
 
 StoredTensor read_constant(const StoredNode& node, const Source& source) {
   if (node.attributes.size() != 1 || node.outputs.size() != 1) {
     fail(ErrorKind::InvalidModel, "it must have one attribute and one output");
   }
-  for (const Field& field : Fields(node.attributes[0])) {
+  const Bytes message = node.attributes.begin()->second;
+  for (const Field& field : Fields(message)) {
     if (field.number() == attribute::kTensor) return read_tensor(field.bytes(), source);
+    if (field.number() == attribute::kSparseTensor) return read_sparse_tensor(field.bytes(), source);
   }
-  const Tensor tensor = tensor_of(read_attribute(node.attributes[0], source).second);
+  const Tensor tensor = tensor_of(read_attribute(message, source).value_or(Port()));
   return {"", tensor.type(), tensor.shape(), [tensor] { return Tensor(tensor); }};
-}
-
-Tensor tensor_of(const Attribute& attribute) {
-  const auto convert = []<class T>(const T& value) -> Tensor {
-    if constexpr (Element<T>) {
-      return Tensor({}, {value});
-    } else if constexpr (std::same_as<T, Ints> || std::same_as<T, std::vector<float>>) {
-      return Tensor({std::ssize(value)}, value);
-    } else if constexpr (std::same_as<T, Tensor>) {
-      return value;
-    } else {
-      fail(ErrorKind::Unsupported, "element type string is not supported");
-    }
-  };
-  return std::visit(convert, attribute);
-}
-
-std::string normal_domain(std::string domain) {
-  return domain == "ai.onnx" ? "" : std::move(domain);
 }
 
 }  // namespace ortolan::onnx

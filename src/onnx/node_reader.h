@@ -1,31 +1,55 @@
+// Nodes, attributes and functions as the file has them, with values still referred to by name.
 #pragma once
+
+#include <map>
 
 #include "graph/attributes.h"
 #include "onnx/tensor_reader.h"
 
 namespace ortolan::onnx {
 
-/// A NodeProto, with values still referred to by name.
+using Opsets = std::map<std::string, int64_t>;
+
+/// AttributeProtos by name.
+using StoredAttributes = std::map<std::string, Bytes>;
+
 struct StoredNode {
   std::string name;
   std::string domain;
-  std::string type;
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  std::vector<Bytes> attributes;
+  std::string type;  // With its domain, as the registry spells it.
+  std::string overload;
+  Texts inputs;
+  Texts outputs;
+  StoredAttributes attributes;
 };
 
-StoredNode read_node(Bytes message);
+struct StoredFunction {
+  Texts inputs;
+  Texts outputs;
+  StoredAttributes defaults;
+  std::vector<Bytes> nodes;
+  Opsets opsets;
+};
 
-Attributes read_attributes(const StoredNode& node, int64_t opset, const Source& source);
+/// By type and overload.
+using Functions = std::map<std::pair<std::string, std::string>, StoredFunction>;
+
+/// Within a function, attributes that refer to the caller's are taken from `arguments`, or dropped if it has none.
+StoredNode read_node(Bytes message, const StoredAttributes& arguments);
+
+/// Such as "Conv node 'stem'".
+std::string to_string(const StoredNode& node);
+
+Functions::value_type read_function(Bytes message);
+void read_opset(Bytes message, Opsets& opsets);
+
+/// The GraphProto in an attribute, if it has one.
+std::optional<Bytes> graph_in(Bytes attribute);
+
+/// An attribute that is not a graph; absent if it is of a kind that no operator reads.
+std::optional<Attribute> read_attribute(Bytes message, const Source& source);
 
 /// The value of a Constant node.
 StoredTensor read_constant(const StoredNode& node, const Source& source);
-
-/// A number or a list of numbers, as a tensor.
-Tensor tensor_of(const Attribute& attribute);
-
-/// The default domain has two spellings; ours is "".
-std::string normal_domain(std::string domain);
 
 }  // namespace ortolan::onnx

@@ -28,28 +28,49 @@ void read_tensor_type(Bytes message, Port& port) {
   }
 }
 
-void read_type(Bytes message, Port& port) {
-  enum { kTensorType = 1, kDenotation = 6 };
+Port read_nested_type(Bytes message, int depth) {
+  enum { kTensor = 1, kSequence = 4, kMap = 5, kSparse = 8, kOptional = 9, kItem = 1, kMapKey = 1, kMapValue = 2 };
+  constexpr int kDeepest = 16;
+  if (depth > kDeepest) fail(ErrorKind::Unsupported, "its type nests more than {} deep", kDeepest);
+  const auto inner = [&](const Field& outer, uint64_t number) {
+    const std::optional<Field> field = find_field(outer.bytes(), number);
+    return read_nested_type(field ? field->bytes() : Bytes(), depth + 1);
+  };
+
+  Port port;
   for (const Field& field : Fields(message)) {
-    if (field.number() == kTensorType) {
-      read_tensor_type(field.bytes(), port);
-    } else if (field.number() != kDenotation) {
-      fail(ErrorKind::Unsupported, "only tensors are supported, not sequences, maps or optionals");
+    if (field.number() == kTensor) read_tensor_type(field.bytes(), port);
+    if (field.number() == kSparse) fail(ErrorKind::Unsupported, "sparse inputs and outputs are not supported");
+    if (field.number() == kSequence) port = {"", DataType::Sequence, std::nullopt, {inner(field, kItem)}};
+    if (field.number() == kMap) {
+      const std::optional<Field> key = find_field(field.bytes(), kMapKey);
+      port = {"",
+              DataType::Map,
+              std::nullopt,
+              {{"", data_type_from_onnx(key ? key->integer() : 0)}, inner(field, kMapValue)}};
+    }
+    if (field.number() == kOptional) {
+      port = inner(field, kItem);
+      port.is_optional = true;
     }
   }
+  return port;
 }
 
 }  // namespace
 
+Port read_type(Bytes message) {
+  return read_nested_type(message, 0);
+}
+
 Port read_port(Bytes message) {
   enum { kName = 1, kType = 2 };
-  Port port;
-  Bytes type;
-  for (const Field& field : Fields(message)) {
-    if (field.number() == kName) port.name = field.string();
-    if (field.number() == kType) type = field.bytes();
-  }
-  with_context([&] { return text("'{}'", port.name); }, [&] { read_type(type, port); });
+  const std::optional<Field> name_field = find_field(message, kName);
+  const std::optional<Field> type = find_field(message, kType);
+  const std::string name = name_field ? name_field->string() : "";
+  Port port =
+      with_context([&] { return text("'{}'", name); }, [&] { return read_type(type ? type->bytes() : Bytes()); });
+  port.name = name;
   return port;
 }
 

@@ -1,8 +1,11 @@
 #include "onnx/tensor_reader.h"
 
 #include <charconv>
+#include <cstring>
 #include <map>
 
+#include "base/convert.h"
+#include "base/integers.h"
 #include "base/memory.h"
 #include "base/types.h"
 #include "base/view.h"
@@ -17,6 +20,7 @@ enum {
   kDataType = 2,
   kFloatData = 4,
   kInt32Data = 5,
+  kStringData = 6,
   kInt64Data = 7,
   kName = 8,
   kRawData = 9,
@@ -29,31 +33,52 @@ enum {
 
 using ExternalData = std::map<std::string, std::string>;
 
+int64_t elements_per_byte(DataType type) {
+  return std::max(8 / bits_of(type), 1);
+}
+
+/// How many values, of a byte or more, the file holds.
+int64_t stored_count(DataType type, const Shape& shape) {
+  return ceil_div(element_count(shape), elements_per_byte(type));
+}
+
+/// Gives each element a byte of its own, in place, from the end backward.
+void unpack(DataType type, std::span<std::byte> elements) {
+  const auto per_byte = static_cast<size_t>(elements_per_byte(type));
+  const int bits = bits_of(type);
+  for (size_t index = per_byte == 1 ? 0 : elements.size(); index-- > 0;) {
+    elements[index] = elements[index / per_byte] >> (index % per_byte * bits) & static_cast<std::byte>((1 << bits) - 1);
+  }
+}
+
 template <class T>
-std::vector<T> gather(Bytes message, std::initializer_list<uint64_t> field_numbers, const Shape& shape) {
+std::vector<T> gather(Bytes message, std::initializer_list<uint64_t> field_numbers, DataType type, const Shape& shape) {
   std::vector<T> values;
   for (const Field& field : Fields(message)) {
     if (std::ranges::count(field_numbers, field.number()) > 0) field.append_to(values);
   }
-  if (std::ssize(values) != element_count(shape)) {
-    fail(ErrorKind::InvalidModel, "shape {} needs {} values, but there are {}", shape, element_count(shape),
+  if (std::ssize(values) != stored_count(type, shape)) {
+    fail(ErrorKind::InvalidModel, "shape {} needs {} values, but there are {}", shape, stored_count(type, shape),
          values.size());
   }
   return values;
 }
 
 Tensor read_typed_fields(Bytes message, DataType type, const Shape& shape) {
-  if (type == DataType::Float32) return {shape, gather<float>(message, {tensor_field::kFloatData}, shape)};
-  if (type == DataType::Float64) return {shape, gather<double>(message, {tensor_field::kDoubleData}, shape)};
+  using namespace tensor_field;
+  if (type == DataType::Float32) return {shape, gather<float>(message, {kFloatData}, type, shape)};
+  if (type == DataType::Float64) return {shape, gather<double>(message, {kDoubleData}, type, shape)};
+  if (type == DataType::String) return {shape, gather<std::string>(message, {kStringData}, type, shape)};
 
-  // Every other type is stored as integers, of which the low bits are the element.
-  const std::vector<int64_t> values =
-      gather<int64_t>(message, {tensor_field::kInt32Data, tensor_field::kInt64Data, tensor_field::kUInt64Data}, shape);
+  // Every other type is stored as integers, of which the low bytes are the element.
+  const std::vector<int64_t> values = gather<int64_t>(message, {kInt32Data, kInt64Data, kUInt64Data}, type, shape);
   Tensor tensor = Tensor::uninitialized(type, shape);
-  visit_width(type, [&]<class T>() {
-    const auto narrow = [&](int64_t value) { return static_cast<T>(type == DataType::Bool ? value != 0 : value); };
-    std::ranges::transform(values, view_of(tensor).as<T>(), narrow);
-  });
+  const std::span bytes(view_of(tensor).data, tensor.byte_count());
+  for (size_t index = 0; index < values.size(); ++index) {
+    const int64_t value = type == DataType::Bool && values[index] != 0 ? 1 : values[index];
+    std::memcpy(&bytes[index * size_of(type)], &value, size_of(type));
+  }
+  unpack(type, bytes);
   return tensor;
 }
 
@@ -61,7 +86,8 @@ Tensor read_raw(const ByteReader& reader, DataType type, const Shape& shape) {
   const size_t size = checked_byte_count(type, shape);
   const Memory memory = allocate_pages(size);
   const std::span bytes(memory.get(), size);
-  reader(bytes);
+  reader(bytes.first(stored_count(type, shape) * size_of(type)));
+  unpack(type, bytes);
   if (type == DataType::Bool) {
     std::ranges::replace_if(bytes, [](std::byte value) { return value != std::byte{0}; }, std::byte{1});
   }
@@ -84,6 +110,29 @@ void require_byte_count(const StoredTensor& tensor, uint64_t given, uint64_t nee
   if (given != needed) {
     fail(ErrorKind::InvalidModel, "{}{} needs {} bytes, but there are {}", tensor.type, tensor.shape, needed, given);
   }
+}
+
+/// Each value has one index into the flattened tensor, or one for each axis.
+Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) {
+  const Shape limits = indices.rank() == 2 ? shape : Shape{element_count(shape)};
+  const std::vector<int64_t> coordinates = integers_of(indices);
+  if (std::ssize(coordinates) != values.element_count() * std::ssize(limits)) {
+    fail(ErrorKind::InvalidModel, "indices {} do not fit values {}", indices, values);
+  }
+  Tensor dense = Tensor::zeros(values.type(), shape);
+  auto coordinate = coordinates.begin();
+  for (int64_t index = 0; index < values.element_count(); ++index) {
+    int64_t place = 0;
+    for (const int64_t limit : limits) {
+      if (*coordinate < 0 || *coordinate >= limit)
+        fail(ErrorKind::InvalidModel, "index {} is outside shape {}", *coordinate, shape);
+      place = place * limit + *coordinate++;
+    }
+    visit_width(values.type(), [&]<class T>() {
+      static_cast<T*>(dense.mutable_data())[place] = static_cast<const T*>(values.data())[index];
+    });
+  }
+  return dense;
 }
 
 }  // namespace
@@ -111,7 +160,10 @@ StoredTensor read_tensor(Bytes message, const Source& source) {
     if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
       fail(ErrorKind::InvalidModel, "shape {} has a negative size", shape);
     }
-    const size_t byte_count = checked_byte_count(type, shape);
+    checked_byte_count(type, shape);
+    const size_t byte_count = stored_count(type, shape) * size_of(type);
+    if (type == DataType::String && (is_external || raw_data))
+      fail(ErrorKind::InvalidModel, "strings cannot be raw data");
     ByteReader reader;
     if (is_external) {
       require_byte_count(tensor, number_in(external, "length", byte_count), byte_count);
@@ -126,6 +178,26 @@ StoredTensor read_tensor(Bytes message, const Source& source) {
     };
   });
   return tensor;
+}
+
+StoredTensor read_sparse_tensor(Bytes message, const Source& source) {
+  enum { kValues = 1, kIndices = 2, kDenseDims = 3 };
+  StoredTensor values;
+  StoredTensor indices;
+  std::vector<int64_t> dims;
+  for (const Field& field : Fields(message)) {
+    if (field.number() == kValues) values = read_tensor(field.bytes(), source);
+    if (field.number() == kIndices) indices = read_tensor(field.bytes(), source);
+    if (field.number() == kDenseDims) field.append_to(dims);
+  }
+  if (!values.read || !indices.read)
+    fail(ErrorKind::InvalidModel, "sparse tensor '{}' lacks its values or indices", values.name);
+  checked_byte_count(values.type, dims);
+  const auto read = [=] {
+    return with_context([&] { return text("sparse tensor '{}'", values.name); },
+                        [&] { return densify(values.read(), indices.read(), dims); });
+  };
+  return {values.name, values.type, dims, read};
 }
 
 }  // namespace ortolan::onnx

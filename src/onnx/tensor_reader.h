@@ -16,4 +16,7 @@ struct StoredTensor {
 
 StoredTensor read_tensor(Bytes message, const Source& source);
 
+/// A SparseTensorProto, which reads as a dense tensor.
+StoredTensor read_sparse_tensor(Bytes message, const Source& source);
+
 }  // namespace ortolan::onnx

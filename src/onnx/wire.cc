@@ -108,6 +108,13 @@ void Field::append_to(std::vector<double>& values) const {
   append_fixed(values, Encoding::Fixed64);
 }
 
+std::optional<Field> find_field(Bytes message, uint64_t number) {
+  for (const Field& field : Fields(message)) {
+    if (field.number() == number) return field;
+  }
+  return std::nullopt;
+}
+
 std::pair<std::string, std::string> read_key_and_value(Bytes message) {
   enum { kKey = 1, kValue = 2 };
   std::pair<std::string, std::string> entry;

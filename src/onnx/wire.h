@@ -33,6 +33,7 @@ class Field {
   void append_to(std::vector<int64_t>& values) const;
   void append_to(std::vector<float>& values) const;
   void append_to(std::vector<double>& values) const;
+  void append_to(std::vector<std::string>& values) const { values.push_back(string()); }
 
  private:
   void expect(Encoding encoding) const;
@@ -62,6 +63,9 @@ class Fields {
   Bytes rest_;
   std::optional<Field> current_;
 };
+
+/// The first field with that number.
+std::optional<Field> find_field(Bytes message, uint64_t number);
 
 /// A StringStringEntryProto.
 std::pair<std::string, std::string> read_key_and_value(Bytes message);

@@ -1,21 +1,12 @@
 #include <cmath>
 
-#include "base/convert.h"
+#include "base/scalars.h"
+#include "ops/compose.h"
 #include "ops/elementwise.h"
 #include "ops/operators.h"
 
 namespace ortolan {
 namespace {
-
-/// `value` in a type whose arithmetic wraps around, since signed overflow is undefined.
-template <class T>
-auto wrapping(T value) {
-  if constexpr (std::integral<T>) {
-    return static_cast<std::make_unsigned_t<decltype(+value)>>(value);
-  } else {
-    return value;
-  }
-}
 
 constexpr auto kDivide = []<class T>(T a, T b) {
   if constexpr (std::integral<T>) {
@@ -31,10 +22,6 @@ Dim divide_dims(const Dim& a, const Dim& b) {
   return a.is_non_negative() && b.is_number() && b.number() > 0 ? floor_div(a, b) : Dim::unknown();
 }
 
-// A NaN wins, as in NumPy.
-constexpr auto kMinimum = [](auto a, auto b) { return a < b || std::isnan(a) ? a : b; };
-constexpr auto kMaximum = [](auto a, auto b) { return a > b || std::isnan(a) ? a : b; };
-
 constexpr auto kPower = []<class Base, class Exponent>(Base base, Exponent exponent) {
   if constexpr (std::integral<Base> && std::integral<Exponent>) {
     if (exponent >= 0) {  // Exact, where a double would drop the low bits.
@@ -47,6 +34,49 @@ constexpr auto kPower = []<class Base, class Exponent>(Base base, Exponent expon
   }
   return convert<Base>(std::pow(static_cast<double>(base), static_cast<double>(exponent)));
 };
+
+/// With the sign of the dividend, as in C.
+constexpr auto kRemainder = []<class T>(T a, T b) {
+  if constexpr (std::integral<T>) {
+    require(b != 0, "integer remainder of {} by zero", +a);
+    return std::signed_integral<T> && b == static_cast<T>(-1) ? T{0} : static_cast<T>(a % b);
+  } else {
+    return std::fmod(a, b);
+  }
+};
+
+/// With the sign of the divisor, as in Python.
+constexpr auto kModulo = []<class T>(T a, T b) {
+  const T rest = kRemainder(a, b);
+  return rest != 0 && std::less()(rest, T{0}) != std::less()(b, T{0}) ? static_cast<T>(rest + b) : rest;
+};
+
+OperatorPtr mod(const Attributes& attributes) {
+  const auto on_dims = [](const Dim& a, const Dim& b) { return a - divide_dims(a, b) * b; };
+  return std::make_shared<Pointwise>(attributes, attributes.flag("fmod")
+                                                     ? binary<Numbers>(kRemainder)
+                                                     : binary<Numbers>(kModulo, std::nullopt, on_dims));
+}
+
+OperatorPtr bit_shift(const Attributes& attributes) {
+  using Unsigned = TypeList<uint8_t, uint16_t, uint32_t, uint64_t>;
+  const auto left = []<class T>(T x, T count) { return count < 8 * sizeof(T) ? wrapping(x) << count : 0; };
+  const auto right = []<class T>(T x, T count) { return count < 8 * sizeof(T) ? wrapping(x) >> count : 0; };
+  const bool goes_right = attributes.choice<bool>("direction", {"LEFT", "RIGHT"});
+  return std::make_shared<Pointwise>(attributes, goes_right ? binary<Unsigned>(right) : binary<Unsigned>(left));
+}
+
+constexpr auto kNegate = []<class T>(T x) {
+  if constexpr (std::integral<T>) {
+    return static_cast<T>(0 - wrapping(x));
+  } else {
+    return -x;
+  }
+};
+
+void mean(Builder& node) {
+  node.set_output(op("Sum", node.arguments()) / node.input_count());
+}
 
 /// The one arithmetic operator whose inputs may differ in type.
 class Pow final : public Elementwise {
@@ -89,20 +119,31 @@ class Pow final : public Elementwise {
 }  // namespace
 
 void add_arithmetic(Registry& registry) {
-  add_pointwise(registry, "Add",
-                binary<Numbers>([](auto a, auto b) { return wrapping(a) + wrapping(b); }, Opcode::Add,
-                                [](const Dim& a, const Dim& b) { return a + b; }));
+  add_pointwise(registry, "Add", binary<Numbers>(kAdd, Opcode::Add, [](const Dim& a, const Dim& b) { return a + b; }));
   add_pointwise(registry, "Sub",
                 binary<Numbers>([](auto a, auto b) { return wrapping(a) - wrapping(b); }, Opcode::Sub,
                                 [](const Dim& a, const Dim& b) { return a - b; }));
   add_pointwise(registry, "Mul",
-                binary<Numbers>([](auto a, auto b) { return wrapping(a) * wrapping(b); }, Opcode::Mul,
-                                [](const Dim& a, const Dim& b) { return a * b; }));
+                binary<Numbers>(kMultiply, Opcode::Mul, [](const Dim& a, const Dim& b) { return a * b; }));
   add_pointwise(registry, "Div", binary<Numbers>(kDivide, Opcode::Div, divide_dims));
-  add_pointwise(registry, "Sqrt", unary<Floats>([](auto x) { return std::sqrt(x); }, Opcode::Sqrt));
+  add_pointwise(registry, "Neg", unary<Numbers>(kNegate, Opcode::Neg));
+  add_pointwise(registry, "Abs", unary<Numbers>([](auto x) { return std::signbit(x) ? kNegate(x) : x; }, Opcode::Abs));
+  add_pointwise(registry, "Sign", unary<Numbers>([]<class T>(T x) {
+                  return x > 0 ? T{1} : std::less()(x, T{0}) ? static_cast<T>(-1) : x;
+                }));
+  add_pointwise(registry, "BitwiseAnd", binary<Integers>(std::bit_and()));
+  add_pointwise(registry, "BitwiseOr", binary<Integers>(std::bit_or()));
+  add_pointwise(registry, "BitwiseXor", binary<Integers>(std::bit_xor()));
+  add_pointwise(registry, "BitwiseNot", unary<Integers>(std::bit_not()));
+  registry.add("BitShift", 2, 1, bit_shift);
+  registry.add("Mod", 2, 1, mod);
+  registry.add<Pointwise>("Sum", {1, Arity::kAny}, 1, binary<Numbers>(kAdd, Opcode::Add));
+  registry.compose("Mean", {1, Arity::kAny}, 1, mean);
   registry.add<Pow>("Pow", 2);
-  registry.add<Pointwise>("Min", {1, Arity::kAny}, 1, binary<Numbers>(kMinimum, Opcode::Min));
-  registry.add<Pointwise>("Max", {1, Arity::kAny}, 1, binary<Numbers>(kMaximum, Opcode::Max));
+  registry.add<Pointwise>("Min", {1, Arity::kAny}, 1,
+                          binary<Numbers>(kMinimum, Opcode::Min, [](const Dim& a, const Dim& b) { return min(a, b); }));
+  registry.add<Pointwise>("Max", {1, Arity::kAny}, 1,
+                          binary<Numbers>(kMaximum, Opcode::Max, [](const Dim& a, const Dim& b) { return max(a, b); }));
 }
 
 }  // namespace ortolan

@@ -2,14 +2,18 @@
 
 #include <cmath>
 
+#include "ops/columns.h"
 #include "ops/operators.h"
 
 namespace ortolan {
 namespace {
 
-/// Whole-number weights count or difference things, and their users may rely on exact results.
-bool are_whole_numbers(std::span<const float> weights) {
-  return std::ranges::all_of(weights, [](float weight) { return weight == std::trunc(weight); });
+/// Whole-number weights count or difference things, and weights of one sign average them. Their users may rely on an
+/// exact result, or on zeros staying zeros.
+bool look_designed(std::span<const float> weights) {
+  return std::ranges::all_of(weights, [](float weight) { return weight == std::trunc(weight); }) ||
+         std::ranges::all_of(weights, [](float weight) { return weight >= 0; }) ||
+         std::ranges::all_of(weights, [](float weight) { return weight <= 0; });
 }
 
 /// A channels-last copy of `image` whose rows include their padding, which `window` then no longer has.
@@ -41,11 +45,12 @@ const View& channel_bias(Binder& binder) {
   return binder.reshape(binder.input(2), shape);
 }
 
-Conv::Conv(const Attributes& attributes) : Product(3), window_(attributes), groups_(group_count(attributes)) {}
+Conv::Conv(const Attributes& attributes, DataType element_type)
+    : Product(3, element_type), window_(attributes), groups_(group_count(attributes)) {}
 
 OperatorPtr Conv::with_fast_methods() const {
   const auto copy = std::make_shared<Conv>(*this);
-  copy->allows_fast_methods_ = true;
+  copy->allows_fast_methods_ = element_type() == DataType::Float32;
   return copy;
 }
 
@@ -78,15 +83,15 @@ OperatorPtr Conv::prepare(Preparation& preparation) const {
   const Inputs& inputs = preparation.inputs();
   if (!inputs.info(1).has_fixed_shape() || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0)
     return nullptr;
-  const Tensor weights = preparation.take_constant(1);
-  if (!weights) return nullptr;
-
-  const auto allocate = [&](size_t bytes) { return preparation.allocate(bytes); };
+  const bool wants_winograd =
+      allows_fast_methods_ && inputs.info(1).shape->size() == 4 && expects_winograd_to_pay(inputs);
+  const auto pack = [&](const Tensor& weights, Allocator allocate) {
+    Filters filters{Filter(view_of(weights), groups_, allocate)};
+    if (wants_winograd && !look_designed(weights.values<float>())) filters.winograd.emplace(view_of(weights), allocate);
+    return filters;
+  };
   const auto prepared = std::make_shared<Conv>(*this);
-  prepared->filter_.emplace(view_of(weights), groups_, allocate);
-  if (allows_fast_methods_ && expects_winograd_to_pay(inputs) && !are_whole_numbers(weights.values<float>())) {
-    prepared->winograd_.emplace(view_of(weights), allocate);
-  }
+  prepared->filters_ = preparation.pack<Filters>(1, text("filters {} {}", groups_, wants_winograd), pack);
   return prepared;
 }
 
@@ -102,20 +107,20 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
       2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(filter.inputs * filter.taps);
   const Layout pixels = channels_last(shape.size(), Layout::Packing::Innermost);
 
-  if (winograd_ && WinogradFilter::pays(filter, window, shape[0])) {
+  if (filters_ && filters_->winograd && WinogradFilter::pays(filter, window, shape[0])) {
     return binder.add_step(
         [this, window, out, &x = binder.input(0, pixels)](Threads threads) {
-          winograd_->convolve(threads, x, window, *filter_, out.destination());
+          filters_->winograd->convolve(threads, x, window, filters_->direct, out.destination());
         },
         {"winograd", flops});
   }
 
   const View& x =
       wants_padded_rows(window, filter) ? bind_padded_rows(binder, binder.input(0), window) : binder.input(0, pixels);
-  const View* weights = filter_ ? nullptr : &binder.input(1);
+  const View* weights = filters_ ? nullptr : &binder.input(1);
   binder.add_step(
       [this, window, out, &x, weights](Threads threads) {
-        if (weights == nullptr) return convolve(threads, x, window, *filter_, out.destination());
+        if (weights == nullptr) return convolve(threads, x, window, filters_->direct, out.destination());
         convolve(threads, x, window, Filter(*weights, groups_, [](size_t bytes) { return allocate(bytes); }),
                  out.destination());
       },
@@ -123,7 +128,7 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
 }
 
 void add_convolution(Registry& registry) {
-  registry.add<Conv>("Conv", {2, 3});
+  registry.add<Conv>("Conv", {2, 3}).otherwise(conv_by_columns);
 }
 
 }  // namespace ortolan

@@ -8,7 +8,7 @@ namespace ortolan {
 
 class Conv final : public Product {
  public:
-  explicit Conv(const Attributes& attributes);
+  explicit Conv(const Attributes& attributes, DataType element_type = DataType::Float32);
 
   /// The same operator, free to use a method that rounds where direct arithmetic would be exact.
   OperatorPtr with_fast_methods() const;
@@ -16,6 +16,11 @@ class Conv final : public Product {
   OperatorPtr prepare(Preparation& preparation) const override;
 
  private:
+  struct Filters {
+    Filter direct;
+    std::optional<WinogradFilter> winograd;
+  };
+
   std::shared_ptr<Product> clone() const override { return std::make_shared<Conv>(*this); }
   Dims product_shape(const Inputs& inputs) const override;
   std::optional<size_t> column_axis(const Inputs& /*inputs*/, size_t /*rank*/) const override { return 1; }
@@ -27,8 +32,7 @@ class Conv final : public Product {
   WindowAttributes window_;
   int64_t groups_;
   bool allows_fast_methods_ = false;
-  std::optional<Filter> filter_;
-  std::optional<WinogradFilter> winograd_;
+  std::shared_ptr<const Filters> filters_;  // If the weights are constant.
 };
 
 /// The attribute "group".

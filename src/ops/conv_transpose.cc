@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "kernels/copy.h"
+#include "ops/columns.h"
 #include "ops/conv.h"
 #include "ops/operators.h"
 
@@ -27,7 +28,10 @@ class ConvTranspose final : public Operator {
       : window_(attributes),
         groups_(group_count(attributes)),
         output_padding_(attributes.integers("output_padding")),
-        output_shape_(attributes.integers("output_shape")) {}
+        output_shape_(attributes.integers("output_shape")) {
+    if (std::ranges::any_of(output_padding_, [](int64_t size) { return size < 0; }))
+      fail(ErrorKind::InvalidModel, "output_padding cannot be negative");
+  }
 
   void infer_types(Inference& node) const override {
     node.require_same_type();
@@ -59,16 +63,19 @@ class ConvTranspose final : public Operator {
     const Inputs& inputs = preparation.inputs();
     if (!inputs.info(1).has_fixed_shape() || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0)
       return nullptr;
-    const Tensor weights = preparation.take_constant(1);
-    if (!weights) return nullptr;
-
+    const Dims kernel = spatial_dims(inputs.shape(1));
+    const auto pack_phases = [&](const Tensor& weights, Allocator allocate) {
+      const Tensor swapped = Tensor::uninitialized(weights.type(), swapped_shape(weights.shape()));
+      swap_channels(view_of(weights), view_of(swapped));
+      std::vector<Filter> filters;
+      for (const Phase& phase : phases(kernel)) filters.push_back(pack(view_of(swapped), phase, allocate));
+      return filters;
+    };
+    std::string form = text("phases {}", groups_);
+    for (size_t axis = 0; axis < kernel.size(); ++axis)
+      form += text(" {}/{}", window_.axis(axis, kernel).stride, window_.axis(axis, kernel).dilation);
     const auto prepared = std::make_shared<ConvTranspose>(*this);
-    const Tensor swapped = Tensor::uninitialized(weights.type(), swapped_shape(weights.shape()));
-    swap_channels(view_of(weights), view_of(swapped));
-    for (const Phase& phase : phases(spatial_dims(inputs.shape(1)))) {
-      prepared->filters_.push_back(
-          pack(view_of(swapped), phase, [&](size_t bytes) { return preparation.allocate(bytes); }));
-    }
+    prepared->filters_ = preparation.pack<std::vector<Filter>>(1, form, pack_phases);
     return prepared;
   }
 
@@ -79,7 +86,7 @@ class ConvTranspose final : public Operator {
     const View& x = binder.input(0, channels_last(rank, Layout::Packing::Innermost));
     const View& out = binder.output(0, channels_last(rank, Layout::Packing::Any));
     const View* bias = node.has(2) ? &channel_bias(binder) : nullptr;
-    const View* weights = filters_.empty() ? &bind_swapped_weights(binder) : nullptr;
+    const View* weights = filters_ ? nullptr : &bind_swapped_weights(binder);
 
     const std::vector<Phase> all = phases(kernel);
     Shape largest = out.shape;
@@ -104,7 +111,7 @@ class ConvTranspose final : public Operator {
           [this, &x, &sums, weights, window, index, phase = all[index]](Threads threads) {
             const int64_t channels = sums.shape[1];
             const Destination destination({sums.as<float>(), channels, element_count(sums.shape) / channels, channels});
-            if (weights == nullptr) return convolve(threads, x, window, filters_[index], destination);
+            if (weights == nullptr) return convolve(threads, x, window, (*filters_)[index], destination);
             convolve(threads, x, window, pack(*weights, phase, [](size_t bytes) { return allocate(bytes); }),
                      destination);
           },
@@ -207,13 +214,13 @@ class ConvTranspose final : public Operator {
   int64_t groups_;
   Ints output_padding_;
   Ints output_shape_;
-  std::vector<Filter> filters_;  // One for each phase, if the weights are constant.
+  std::shared_ptr<const std::vector<Filter>> filters_;  // One for each phase, if the weights are constant.
 };
 
 }  // namespace
 
 void add_transposed_convolution(Registry& registry) {
-  registry.add<ConvTranspose>("ConvTranspose", {2, 3});
+  registry.add<ConvTranspose>("ConvTranspose", {2, 3}).otherwise(conv_transpose_by_columns);
 }
 
 }  // namespace ortolan

@@ -20,10 +20,25 @@ void add_program_step(Binder& binder, Program program, const View& out, Views in
   });
 }
 
-void add_map_step(Binder& binder, MapKernel kernel, Coefficients coefficients, const View& out, Views inputs) {
+Loops loops_for_map(Binder& binder, const View& out, Views inputs) {
+  for (const View*& input : inputs) {
+    if (input->type == DataType::String)
+      input = &binder.conform(binder.broadcast(*input, out.shape), {memory_order(out), Layout::Packing::Dense});
+  }
   inputs.insert(0, &out);
-  binder.add_step(
-      [=, loops = Loops(std::move(inputs))](Threads threads) { map(threads, loops, kernel, coefficients); });
+  return Loops(std::move(inputs));
+}
+
+void add_map_step(Binder& binder, MapKernel kernel, Coefficients coefficients, const View& out, Views inputs) {
+  binder.add_step([=, loops = loops_for_map(binder, out, std::move(inputs))](Threads threads) {
+    map(threads, loops, [=](std::byte* const* arrays, int64_t count) { kernel(arrays, count, coefficients); });
+  });
+}
+
+void add_accumulation_step(Binder& binder, const View& sums, const View& more) {
+  if (sums.type == DataType::Float32)
+    return add_program_step(binder, program_of({Opcode::Add}, 2), sums, {&sums, &more});
+  add_map_step(binder, map_kernel<std::plus<>, double, double, double>, {}, sums, {&sums, &more});
 }
 
 Program program_of(Function function, int input_count) {
@@ -77,7 +92,10 @@ void Elementwise::bind(Binder& binder) const {
     inputs[1] = &binder.reshape(*inputs[1], shape);
   }
 
-  const View& out = binder.output(0, {leading_order(inputs, binder.output_shape()), Layout::Packing::Any});
+  const Shape shape = binder.output_shape();
+  const bool is_text = node.type(0) == DataType::String || node.output().type == DataType::String;
+  const View& out = binder.output(
+      0, is_text ? Layout::dense(shape.size()) : Layout{leading_order(inputs, shape), Layout::Packing::Any});
   if (std::optional<Program> program = as_program(node)) {
     add_program_step(binder, std::move(*program), out, std::move(inputs));
   } else {

@@ -16,8 +16,12 @@ using Views = SmallVector<const View*>;
 /// The order in memory of the first operand that has all the elements of `shape`; else row-major.
 Axes leading_order(const Views& operands, const Shape& shape);
 
+Loops loops_for_map(Binder& binder, const View& out, Views inputs);
 void add_program_step(Binder& binder, Program program, const View& out, Views inputs);
 void add_map_step(Binder& binder, MapKernel kernel, Coefficients coefficients, const View& out, Views inputs);
+
+/// `sums += more`, on float32 or float64.
+void add_accumulation_step(Binder& binder, const View& sums, const View& more);
 
 /// A program of one function on the first one or two inputs.
 Program program_of(Function function, int input_count = 1);
@@ -83,22 +87,20 @@ class Pointwise final : public Elementwise {
   Definition definition_;
 };
 
+template <class Function, class... Operands>
+concept GivesBool = std::same_as<std::invoke_result_t<Function, Operands...>, bool>;
+
 /// The loop of `Function` for one of `Types`. It gives bool if the function does, else the type of its operands.
 template <class Types, class Function, size_t Operands>
 Pointwise::Loop loop_for(DataType type) {
   Pointwise::Loop loop;
   Types::visit(type, [&]<class T>() {
     if constexpr (Operands == 1) {
-      constexpr bool kIsTest = requires(T x) {
-        { Function()(x) } -> std::same_as<bool>;
-      };
+      constexpr bool kIsTest = GivesBool<Function, T> || GivesBool<Function, T, Coefficients>;
       using Out = std::conditional_t<kIsTest, bool, T>;
       loop = {map_kernel<Function, Out, T>, data_type_of<Out>()};
     } else {
-      constexpr bool kIsTest = requires(T x) {
-        { Function()(x, x) } -> std::same_as<bool>;
-      };
-      using Out = std::conditional_t<kIsTest, bool, T>;
+      using Out = std::conditional_t<GivesBool<Function, T, T>, bool, T>;
       loop = {map_kernel<Function, Out, T, T>, data_type_of<Out>()};
     }
   });

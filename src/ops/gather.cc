@@ -1,20 +1,11 @@
 #include <utility>
 
 #include "base/convert.h"
-#include "graph/binder.h"
-#include "ops/cast.h"
+#include "ops/indexing.h"
 #include "ops/operators.h"
 
 namespace ortolan {
 namespace {
-
-int64_t resolve_index(int64_t index, int64_t size, int64_t position) {
-  if (index < -size || index >= size) [[unlikely]] {
-    fail(ErrorKind::Computation, "index {}, at position {} of the indices, is outside [{}, {}]", index, position, -size,
-         size - 1);
-  }
-  return index < 0 ? index + size : index;
-}
 
 class Gathering : public Operator {
  public:
@@ -27,8 +18,6 @@ class Gathering : public Operator {
 
  protected:
   size_t axis(const Inputs& node) const { return resolve_axis(axis_, node.rank(0)); }
-
-  static const View& dense_indices(Binder& binder) { return cast(binder, binder.dense_input(1), DataType::Int64); }
 
  private:
   int64_t axis_;
@@ -99,13 +88,8 @@ class GatherElements final : public Gathering {
   using Gathering::Gathering;
 
   void infer_shapes(Inference& node) const override {
-    const Dims& indices = node.shape(1);
-    require(indices.size() == node.rank(0), "the indices must have the rank of the data");
-    for (size_t other = 0; other < indices.size(); ++other) {
-      require(other == axis(node) || may_reach(node.shape(0)[other] - indices[other], 0),
-              "the indices are larger than the data along axis {}", other);
-    }
-    node.set_shape(indices);
+    check_element_indices(node, axis(node));
+    node.set_shape(node.shape(1));
   }
 
   void bind(Binder& binder) const override {
@@ -115,23 +99,48 @@ class GatherElements final : public Gathering {
 
  private:
   static void gather(Threads threads, const View& data, size_t axis, const View& indices, const View& out) {
-    Strides strides = data.strides;
-    const int64_t axis_stride = std::exchange(strides[axis], 0);
-    const int64_t size = data.shape[axis];
     const int64_t length = out.shape.back();
-    const int64_t step = strides.back();
-    threads.for_ranges(
-        element_count(out.shape) / length, 2.0 * static_cast<double>(length), [&](int64_t first, int64_t last) {
-          visit_width(data.type, [&]<class T>() {
-            for (int64_t row = first; row < last; ++row) {
-              const T* from = data.as<T>() + offset_of(row, out.shape, strides, out.rank() - 1);
-              for (int64_t i = 0, at = row * length; i < length; ++i, ++at) {
-                out.as<T>()[at] = from[i * step + resolve_index(indices.as<int64_t>()[at], size, at) * axis_stride];
-              }
-            }
-          });
-        });
+    threads.for_ranges(element_count(out.shape) / length, 2.0 * static_cast<double>(length),
+                       [&](int64_t first, int64_t last) {
+                         visit_width(data.type, [&]<class T>() {
+                           const auto take = [to = out.as<T>(), from = data.as<T>()](int64_t number, int64_t offset) {
+                             to[number] = from[offset];
+                           };
+                           for_each_indexed_element(data, axis, indices, first, last, take);
+                         });
+                       });
   }
+};
+
+class GatherND final : public Gathering {
+ public:
+  explicit GatherND(const Attributes& attributes)
+      : Gathering(attributes), batch_rank_(attributes.integer("batch_dims", 0)) {}
+
+  void infer_shapes(Inference& node) const override {
+    if (std::optional<Dims> shape = shape_of_slices(node, batch_rank_)) node.set_shape(std::move(*shape));
+  }
+
+  void bind(Binder& binder) const override {
+    binder.add_step([this, &data = binder.dense_input(0), &indices = dense_indices(binder),
+                     &out = binder.dense_output()](Threads threads) {
+      const int64_t run = element_count(data.shape, batch_rank_ + indices.shape.back());
+      const int64_t tuples_per_batch = element_count(indices.shape, batch_rank_, indices.rank() - 1);
+      const int64_t batch_size = element_count(data.shape, batch_rank_);
+      threads.for_ranges(
+          element_count(out.shape) / run, 10 + static_cast<double>(run) / 2, [&](int64_t first, int64_t last) {
+            visit_width(data.type, [&]<class T>() {
+              for (int64_t tuple = first; tuple < last; ++tuple) {
+                const T* batch = data.as<T>() + tuple / tuples_per_batch * batch_size;
+                std::copy_n(batch + offset_of_slice(data, batch_rank_, indices, tuple), run, out.as<T>() + tuple * run);
+              }
+            });
+          });
+    });
+  }
+
+ private:
+  size_t batch_rank_;
 };
 
 }  // namespace
@@ -139,6 +148,7 @@ class GatherElements final : public Gathering {
 void add_gathers(Registry& registry) {
   registry.add<Gather>("Gather", 2);
   registry.add<GatherElements>("GatherElements", 2);
+  registry.add<GatherND>("GatherND", 2);
 }
 
 }  // namespace ortolan

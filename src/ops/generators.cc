@@ -71,13 +71,12 @@ class Range final : public Operator {
   enum : size_t { kStart, kLimit, kDelta };
 
   static Dim integer_count(const Inputs& node) {
-    const auto scalar = [&](size_t index) { return node.dims(index).value_or(Dims{Dim::unknown()})[0]; };
-    const Dim span = scalar(kLimit) - scalar(kStart);
-    const Dim delta = scalar(kDelta);
+    const Dim span = node.dim(kLimit) - node.dim(kStart);
+    const Dim delta = node.dim(kDelta);
     require(delta != 0, "delta cannot be 0");
     if (!delta.is_number()) return Dim::unknown();
     const Dim direction = delta.number() > 0 ? 1 : -1;
-    return ceil_div(max(span * direction, 0), (delta * direction).number());
+    return ceil_div(max(span * direction, 0), std::abs(std::max(delta.number(), -INT64_MAX)));
   }
 
   static Dim real_count(const Inputs& node) {

@@ -6,8 +6,6 @@
 namespace ortolan {
 namespace {
 
-using Bools = TypeList<bool>;
-
 /// Exporters test sizes against -1, which a symbol never is.
 Dim equal_dims(const Dim& a, const Dim& b) {
   if (a == b) return 1;
@@ -29,17 +27,27 @@ class Where final : public Elementwise {
 
  private:
   void bind_loop(Binder& binder, const View& out, const Views& inputs) const override {
-    const auto select = [](uint8_t condition, auto a, auto b) { return condition != 0 ? a : b; };
+    const auto select = [](uint8_t condition, const auto& a, const auto& b) { return condition != 0 ? a : b; };
     visit_width(out.type, [&]<class T>() {
       add_map_step(binder, map_kernel<decltype(select), T, uint8_t, T, T>, {}, out, inputs);
     });
   }
 };
 
+OperatorPtr is_inf(const Attributes& attributes) {
+  const auto meaning = [](double x, Coefficients detects) {
+    return std::isinf(x) && (x > 0 ? detects.alpha : detects.beta) != 0;
+  };
+  const Coefficients detects{attributes.flag("detect_positive", true) ? 1.0 : 0.0,
+                             attributes.flag("detect_negative", true) ? 1.0 : 0.0};
+  return std::make_shared<Pointwise>(attributes, unary<Floats>(meaning, std::nullopt, detects));
+}
+
 }  // namespace
 
 void add_logic(Registry& registry) {
-  add_pointwise(registry, "Equal", binary<NumbersAndBool>(std::equal_to(), std::nullopt, equal_dims));
+  add_pointwise(registry, "Equal",
+                binary<NumbersAndBool::With<std::string>>(std::equal_to(), std::nullopt, equal_dims));
   add_pointwise(registry, "Less", binary<Numbers>(std::less()));
   add_pointwise(registry, "LessOrEqual", binary<Numbers>(std::less_equal()));
   add_pointwise(registry, "Greater", binary<Numbers>(std::greater()));
@@ -49,6 +57,7 @@ void add_logic(Registry& registry) {
   add_pointwise(registry, "Xor", binary<Bools>(std::bit_xor()));
   add_pointwise(registry, "Not", unary<Bools>(std::logical_not()));
   add_pointwise(registry, "IsNaN", unary<Floats>([](auto x) { return std::isnan(x); }));
+  registry.add("IsInf", 1, 1, is_inf);
   registry.add<Where>("Where", 3);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "kernels/matrix.h"
+#include "ops/linear_algebra.h"
 #include "ops/operators.h"
 #include "ops/product.h"
 
@@ -11,12 +12,15 @@ namespace {
 /// A stack of right-hand matrices, packed one after another.
 class PackedStack {
  public:
-  explicit PackedStack(const Shape& shape)
-      : count_(element_count(shape, 0, shape.size() - 2)), depth_(shape[shape.size() - 2]), columns_(shape.back()) {}
+  PackedStack(const Shape& shape, DataType type)
+      : arithmetic_(arithmetic_of(type)),
+        count_(element_count(shape, 0, shape.size() - 2)),
+        depth_(shape[shape.size() - 2]),
+        columns_(shape.back()) {}
 
   int64_t size() const { return count_ * Panels::size(depth_, columns_); }
   Panels panels(float* memory, int64_t index) const {
-    return {memory + index * Panels::size(depth_, columns_), depth_, columns_};
+    return {memory + index * Panels::size(depth_, columns_), depth_, columns_, arithmetic_};
   }
 
   void pack(Threads threads, const View& b, float* memory) const {
@@ -34,6 +38,7 @@ class PackedStack {
   }
 
  private:
+  Arithmetic arithmetic_;
   int64_t count_;
   int64_t depth_;
   int64_t columns_;
@@ -45,20 +50,23 @@ class MatrixProduct : public Product {
   OperatorPtr prepare(Preparation& preparation) const override {
     const Inputs& inputs = preparation.inputs();
     if (!inputs.info(1).has_fixed_shape() || !accepts_rank(inputs.rank(1))) return nullptr;
-    const Tensor weights = preparation.take_constant(1);
-    if (!weights) return nullptr;
-
+    const auto pack = [&](const Tensor& weights, Allocator allocate) {
+      const View b = right_matrices(view_of(weights));
+      const PackedStack stack(b.shape, element_type());
+      Memory memory = allocate(stack.size() * sizeof(float));
+      stack.pack(Threads(1), b, reinterpret_cast<float*>(memory.get()));
+      return memory;
+    };
+    const auto packed = preparation.pack<Memory>(1, transposes_b_ ? "transposed panels" : "panels", pack);
+    if (!packed) return nullptr;
     const auto prepared = std::static_pointer_cast<MatrixProduct>(clone());
-    const View b = right_matrices(view_of(weights));
-    const PackedStack stack(b.shape);
-    prepared->packed_ = preparation.allocate(stack.size() * sizeof(float));
-    stack.pack(Threads(1), b, reinterpret_cast<float*>(prepared->packed_.get()));
+    prepared->packed_ = *packed;
     return prepared;
   }
 
  protected:
-  MatrixProduct(size_t own_input_count, bool transposes_a, bool transposes_b)
-      : Product(own_input_count), transposes_a_(transposes_a), transposes_b_(transposes_b) {}
+  MatrixProduct(size_t own_input_count, bool transposes_a, bool transposes_b, DataType element_type = DataType::Float32)
+      : Product(own_input_count, element_type), transposes_a_(transposes_a), transposes_b_(transposes_b) {}
 
   virtual bool accepts_rank(size_t rank) const = 0;
 
@@ -103,7 +111,7 @@ class MatrixProduct : public Product {
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override {
     const Shape declared_b = to_shape(binder.node().shape(1));
     const Shape b_shape = right_matrices({nullptr, DataType::Float32, declared_b, declared_b}).shape;
-    const PackedStack stack(b_shape);
+    const PackedStack stack(b_shape, element_type());
     const View& packed = bind_right(binder, stack);
 
     const View* given = transposes_a_ ? &binder.transpose(binder.input(0), {1, 0}) : &binder.input(0);
@@ -156,7 +164,7 @@ class MatrixProduct : public Product {
 
 class MatMul final : public MatrixProduct {
  public:
-  MatMul() : MatrixProduct(2, false, false) {}
+  explicit MatMul(DataType element_type = DataType::Float32) : MatrixProduct(2, false, false, element_type) {}
 
  private:
   std::shared_ptr<Product> clone() const override { return std::make_shared<MatMul>(*this); }
@@ -196,6 +204,10 @@ class Gemm final : public MatrixProduct {
 
 }  // namespace
 
+OperatorPtr matmul_of_pairs() {
+  return std::make_shared<MatMul>(DataType::Int32);
+}
+
 Dims matmul_shape(Dims a, Dims b) {
   const bool a_is_vector = a.size() == 1;
   const bool b_is_vector = b.size() == 1;
@@ -211,8 +223,8 @@ Dims matmul_shape(Dims a, Dims b) {
 }
 
 void add_matrix_products(Registry& registry) {
-  registry.add<MatMul>("MatMul", 2);
-  registry.add<Gemm>("Gemm", {2, 3});
+  registry.add<MatMul>("MatMul", 2).otherwise(plain_matmul);
+  registry.add<Gemm>("Gemm", {2, 3}).otherwise(plain_gemm);
 }
 
 }  // namespace ortolan

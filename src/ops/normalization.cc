@@ -1,5 +1,6 @@
 #include "ops/normalization.h"
 
+#include "ops/compose.h"
 #include "ops/operators.h"
 #include "ops/product.h"
 
@@ -52,6 +53,43 @@ float* floats_of(const View* optional, int64_t offset = 0) {
   return optional == nullptr ? nullptr : optional->as<float>() + offset;
 }
 
+// The compositions below serve float64.
+
+/// `compute` along the axis of a Softmax of any version.
+Expr along_softmax_axis(Builder& node, FunctionRef<Expr(const Expr& x, int64_t axis)> compute) {
+  const Expr x = node.input(0);
+  if (node.attributes().opset() >= 13) return compute(x, node.attributes().integer("axis", -1));
+  return reshape(compute(op("Flatten", {x}, node.attributes().only({"axis"})), 1), {shape_of(x)});
+}
+
+void plain_softmax(Builder& node, bool gives_logarithms) {
+  node.set_output(along_softmax_axis(node, [&](const Expr& x, int64_t axis) {
+    const Expr shifted = x - op("ReduceMax", {x, Ints{axis}});
+    const Expr powers = op("Exp", {shifted});
+    const Expr total = op("ReduceSum", {powers, Ints{axis}});
+    return gives_logarithms ? shifted - op("Log", {total}) : powers / total;
+  }));
+}
+
+void hardmax(Builder& node) {
+  node.set_output(along_softmax_axis(node, [](const Expr& x, int64_t axis) {
+    const Expr places = along_axis(iota(size_along(x, axis)), x, axis);
+    return cast(op("Equal", {places, op("ArgMax", {x}, {{"axis", axis}})}), x.type());
+  }));
+}
+
+void plain_layer_normalization(Builder& node, bool subtracts_mean) {
+  const Expr x = node.input(0);
+  const Expr axes = axes_from(x, node.attributes().integer("axis", -1));
+  const Expr mean = op("ReduceMean", {x, axes});
+  const Expr centred = subtracts_mean ? x - mean : x;
+  const Expr inverse_deviation =
+      1 / op("Sqrt", {op("ReduceMean", {centred * centred, axes}) + node.attributes().real("epsilon", 1e-5f)});
+  const Expr scaled = cast(centred * inverse_deviation, node.input(1).type()) * node.input(1);
+  node.set_outputs(
+      {plus(scaled, node.input(2)), cast(mean, DataType::Float32), cast(inverse_deviation, DataType::Float32)});
+}
+
 }  // namespace
 
 RowAxes Softmax::row_axes(size_t rank) const {
@@ -70,16 +108,15 @@ void Softmax::infer_shapes(Inference& node) const {
 }
 
 void Softmax::bind(Binder& binder) const {
-  binder.add_step([rows = Rows(binder, row_axes(binder.node().rank(0)))](Threads threads) {
-    rows.for_each_run(threads, [](int64_t, const Operand& x, const Block& out) {
-      kernels().softmax({x, 1, {}, false, nullptr, out});
+  binder.add_step([this, rows = Rows(binder, row_axes(binder.node().rank(0)))](Threads threads) {
+    rows.for_each_run(threads, [&](int64_t, const Operand& x, const Block& out) {
+      kernels().softmax({x, 1, {}, false, nullptr, out, gives_logarithms_});
     });
   });
 }
 
 void LayerNormalization::infer_types(Inference& node) const {
-  node.require_same_type();
-  node.require_type(0, Float32Only::contains);
+  for (size_t index = 0; index < node.count(); ++index) node.require_type(index, Float32Only::contains);
   Operator::infer_types(node);
 }
 
@@ -114,11 +151,11 @@ void LayerNormalization::bind(Binder& binder) const {
     return index < node.output_count() ? &binder.output(index, {rows.order(), Layout::Packing::Dense}) : nullptr;
   };
 
-  binder.add_step([rows, epsilon = epsilon_, scale = row_operand(1), bias = row_operand(2), means = statistic(1),
+  binder.add_step([this, rows, scale = row_operand(1), bias = row_operand(2), means = statistic(1),
                    inverse_deviations = statistic(2)](Threads threads) {
     rows.for_each_run(threads, [&](int64_t row, const Operand& x, const Block& out) {
-      kernels().normalize({x, epsilon, floats_of(scale), floats_of(bias), floats_of(means, row),
-                           floats_of(inverse_deviations, row), out});
+      kernels().normalize({x, epsilon_, floats_of(scale), floats_of(bias), floats_of(means, row),
+                           floats_of(inverse_deviations, row), out, subtracts_mean_});
     });
   });
   if (kernel_applies_both) return;
@@ -127,8 +164,18 @@ void LayerNormalization::bind(Binder& binder) const {
 }
 
 void add_normalization(Registry& registry) {
-  registry.add<Softmax>("Softmax", 1);
-  registry.add<LayerNormalization>("LayerNormalization", {2, 3}, {1, 3});
+  for (const bool logarithms : {false, true}) {
+    registry.add<Softmax>(logarithms ? "LogSoftmax" : "Softmax", 1, 1, logarithms).otherwise([=](Builder& node) {
+      plain_softmax(node, logarithms);
+    });
+  }
+  registry.compose("Hardmax", 1, 1, hardmax);
+  registry.add<LayerNormalization>("LayerNormalization", {2, 3}, {1, 3}, true)
+      .has_float32_outputs(1, 3)
+      .otherwise([](Builder& node) { plain_layer_normalization(node, true); });
+  registry.add<LayerNormalization>("RMSNormalization", 2, 1, false).otherwise([](Builder& node) {
+    plain_layer_normalization(node, false);
+  });
 }
 
 }  // namespace ortolan

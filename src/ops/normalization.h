@@ -14,8 +14,10 @@ struct RowAxes {
 
 class Softmax final : public Operator {
  public:
-  explicit Softmax(const Attributes& attributes)
-      : takes_later_axes_(attributes.opset() < 13), axis_(attributes.integer("axis", takes_later_axes_ ? 1 : -1)) {}
+  explicit Softmax(const Attributes& attributes, bool gives_logarithms = false)
+      : gives_logarithms_(gives_logarithms),
+        takes_later_axes_(attributes.opset() < 13),
+        axis_(attributes.integer("axis", takes_later_axes_ ? 1 : -1)) {}
 
   RowAxes row_axes(size_t rank) const;
 
@@ -24,16 +26,18 @@ class Softmax final : public Operator {
   void bind(Binder& binder) const override;
 
  private:
+  bool gives_logarithms_;
   bool takes_later_axes_;
   int64_t axis_;
 };
 
-/// Its scale is optional here, for the sake of rewrites.
+/// Also RMSNormalization, which subtracts no mean. The scale is optional here, for the sake of rewrites.
 class LayerNormalization final : public Operator {
  public:
-  LayerNormalization(int64_t axis, float epsilon) : axis_(axis), epsilon_(epsilon) {}
-  explicit LayerNormalization(const Attributes& attributes)
-      : LayerNormalization(attributes.integer("axis", -1), attributes.real("epsilon", 1e-5f)) {}
+  LayerNormalization(int64_t axis, float epsilon, bool subtracts_mean)
+      : axis_(axis), epsilon_(epsilon), subtracts_mean_(subtracts_mean) {}
+  LayerNormalization(const Attributes& attributes, bool subtracts_mean)
+      : LayerNormalization(attributes.integer("axis", -1), attributes.real("epsilon", 1e-5f), subtracts_mean) {}
 
   void infer_types(Inference& node) const override;
   void infer_shapes(Inference& node) const override;
@@ -42,6 +46,7 @@ class LayerNormalization final : public Operator {
  private:
   int64_t axis_;
   float epsilon_;
+  bool subtracts_mean_;
 };
 
 }  // namespace ortolan

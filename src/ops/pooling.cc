@@ -1,6 +1,9 @@
 #include <cmath>
 
 #include "base/integers.h"
+#include "ops/cast.h"
+#include "ops/columns.h"
+#include "ops/compose.h"
 #include "ops/elementwise.h"
 #include "ops/operators.h"
 #include "ops/window_attributes.h"
@@ -39,7 +42,7 @@ class Pool : public Operator {
     const View& x = binder.input(0, channels_last(rank, Layout::Packing::Innermost));
     const View& out = binder.output(0, channels_last(rank, Layout::Packing::Rows));
     const int64_t stride = row_stride(out.shape, out.strides, order_with_innermost(rank, 1)).value_or(0);
-    binder.add_step([=, &x, &out, window = window(binder.node())](Threads threads) {
+    binder.add_step([=, &x, &out, window = window(binder.node()).without_idle_taps(x)](Threads threads) {
       const int64_t channels = out.shape[1];
       for_each_pixel_run(threads, window, x, padding, element_count(out.shape) / channels,
                          [&](const Taps& taps, int64_t pixel, int64_t count) {
@@ -125,19 +128,40 @@ class MaxPool final : public Pool {
   bool indices_are_column_major_;
 };
 
-class AveragePool final : public Pool {
+class SumPool : public Pool {
  public:
-  explicit AveragePool(const Attributes& attributes)
-      : Pool(attributes), counts_padding_(attributes.flag("count_include_pad")) {}
+  using Pool::Pool;
 
   void infer_types(Inference& node) const override {
-    node.require_type(0, TypeList<float>::contains);
+    node.require_type(0, Floats::contains);
     node.set_type(node.type(0));
   }
 
+  void bind(Binder& binder) const override { bind_sums(binder); }
+
+ protected:
+  const View& bind_sums(Binder& binder) const {
+    if (binder.node().type(0) == DataType::Float32) return bind_vector_kernel(binder, Reduction::Sum, 0);
+    const Window geometry = window(binder.node());
+    const View& padded = bind_zero_padded(binder, binder.input(0), geometry);
+    const View& sums = binder.dense_output();
+    fill_with_zeros(binder, sums);
+    for (int64_t tap = 0; tap < geometry.tap_count(); ++tap)
+      add_accumulation_step(binder, sums, view_of_tap(binder, padded, geometry, tap));
+    return sums;
+  }
+};
+
+class AveragePool final : public SumPool {
+ public:
+  explicit AveragePool(const Attributes& attributes)
+      : SumPool(attributes), counts_padding_(attributes.flag("count_include_pad")) {}
+
   void bind(Binder& binder) const override {
-    const View& sums = bind_vector_kernel(binder, Reduction::Sum, 0);
-    add_program_step(binder, program_of({Opcode::Div}, 2), sums, {&sums, &binder.constant(divisors(binder.node()))});
+    const View& sums = bind_sums(binder);
+    const Views operands{&sums, &cast(binder, binder.constant(divisors(binder.node())), sums.type)};
+    if (sums.type == DataType::Float32) return add_program_step(binder, program_of({Opcode::Div}, 2), sums, operands);
+    add_map_step(binder, map_kernel<std::divides<>, double, double, double>, {}, sums, operands);
   }
 
  private:
@@ -163,11 +187,51 @@ class AveragePool final : public Pool {
   bool counts_padding_;
 };
 
+double norm_order(const Attributes& attributes) {
+  return attributes.opset() < 2 ? attributes.real("p", 2) : static_cast<double>(attributes.integer("p", 2));
+}
+
+Expr lp_norm(Builder& node, FunctionRef<Expr(const Expr&)> sum) {
+  const double p = norm_order(node.attributes());
+  const Expr sums = sum(op("Pow", {op("Abs", {node.input(0)}), p}));
+  return p == 2 ? op("Sqrt", {sums}) : op("Pow", {sums, 1 / p});
+}
+
+void lp_pool(Builder& node) {
+  node.set_output(
+      lp_norm(node, [&](const Expr& x) { return node.add(std::make_shared<SumPool>(node.attributes()), {x})[0]; }));
+}
+
+void global_lp_pool(Builder& node) {
+  node.set_output(lp_norm(node, [](const Expr& x) {
+    return op("GlobalAveragePool", {x}) * cast(op("ReduceProd", {shape_of(x, 2)}), x.type());
+  }));
+}
+
+void max_unpool(Builder& node) {
+  const Expr x = node.input(0);
+  const WindowAttributes window(node.attributes());
+  const Dims kernel = to_dims(window.kernel_shape());
+  Sizes sizes{shape_of(x, 0, 2)};
+  for (size_t index = 0; index < kernel.size(); ++index) {
+    const WindowAxis axis = window.axis(index, kernel);
+    sizes.emplace_back((size_along(x, static_cast<int64_t>(index) + 2) - 1) * axis.stride +
+                       (axis.kernel - axis.pad_before - axis.pad_after).number());
+  }
+  const Expr shape = list_of(node, sizes);
+  const Expr zeros = reshape(filled(shape, x.type(), 0), {-1});
+  const Expr y = reshape(op("ScatterElements", {zeros, reshape(node.input(1), {-1}), reshape(x, {-1})}), {shape});
+  node.set_output(node.input(2) ? op("Pad", {y, concat({shape * 0, node.input(2) - shape}, 0)}) : y);
+}
+
 }  // namespace
 
 void add_pooling(Registry& registry) {
   registry.add<MaxPool>("MaxPool", 1, {1, 2});
   registry.add<AveragePool>("AveragePool", 1);
+  registry.compose("LpPool", 1, 1, lp_pool);
+  registry.compose("GlobalLpPool", 1, 1, global_lp_pool);
+  registry.compose("MaxUnpool", {2, 3}, 1, max_unpool);
 }
 
 }  // namespace ortolan

@@ -59,8 +59,8 @@ OperatorPtr Product::followed_by(Program program) const {
 
 void Product::infer_types(Inference& node) const {
   node.require_same_type();
-  node.require_type(0, Float32Only::contains);
-  node.set_type(node.type(0));
+  if (node.type(0) != element_type_) fail(ErrorKind::Unsupported, "{} is not supported", node.type(0));
+  node.set_type(element_type_);
 }
 
 void Product::infer_shapes(Inference& node) const {
@@ -90,7 +90,7 @@ void Product::bind(Binder& binder) const {
   }
 
   // The operands widen the result, or vary in a way that rows and columns cannot express.
-  const View& sums = binder.temporary(DataType::Float32, shape, order);
+  const View& sums = binder.temporary(element_type_, shape, order);
   bind_product(binder, shape, ProductOutput(sums, order, !columns, {}));
   tail.operands.insert(0, &sums);
   const View& out = binder.output(0, {leading_order(tail.operands, binder.output_shape()), Layout::Packing::Any});

@@ -50,12 +50,16 @@ class Product : public Operator {
   bool is_followed() const { return follower_.has_value(); }
   size_t own_input_count() const { return own_input_count_; }
 
-  void infer_types(Inference& node) const final;
+  void infer_types(Inference& node) const override;
   void infer_shapes(Inference& node) const final;
   void bind(Binder& binder) const final;
 
  protected:
-  explicit Product(size_t own_input_count) : own_input_count_(own_input_count) {}
+  /// With Int32 for `element_type`, the operands are pairs of int16s: see Arithmetic.
+  explicit Product(size_t own_input_count, DataType element_type = DataType::Float32)
+      : own_input_count_(own_input_count), element_type_(element_type) {}
+
+  DataType element_type() const { return element_type_; }
 
   virtual std::shared_ptr<Product> clone() const = 0;
   virtual Dims product_shape(const Inputs& inputs) const = 0;
@@ -70,6 +74,7 @@ class Product : public Operator {
 
  private:
   size_t own_input_count_;
+  DataType element_type_;
   std::optional<Program> follower_;
 };
 

@@ -2,9 +2,10 @@
 
 #include <cmath>
 
-#include "base/convert.h"
 #include "base/integers.h"
+#include "base/scalars.h"
 #include "kernels/kernels.h"
+#include "ops/compose.h"
 #include "ops/operators.h"
 
 namespace ortolan {
@@ -85,6 +86,11 @@ T extreme(bool is_max, const T* x, int64_t count, int64_t stride) {
 template <class T>
 T reduce_one(Kind kind, const T* x, int64_t count, int64_t stride) {
   if (kind == Kind::Max || kind == Kind::Min) return extreme(kind == Kind::Max, x, count, stride);
+  if (kind == Kind::Product) {
+    auto product = wrapping(T{1});
+    for (int64_t i = 0; i < count; ++i) product *= wrapping(x[i * stride]);
+    return static_cast<T>(product);
+  }
   const auto total = [&]<class Total>(Total sum) {
     for (int64_t i = 0; i < count; ++i) {
       const auto value = static_cast<Total>(x[i * stride]);
@@ -98,7 +104,8 @@ T reduce_one(Kind kind, const T* x, int64_t count, int64_t stride) {
 }
 
 void reduce(Threads threads, Kind kind, const View& x, Extents extents, const View& out) {
-  if (x.type == DataType::Float32) return reduce_floats(threads, kind, x.as<float>(), extents, out.as<float>());
+  if (x.type == DataType::Float32 && kind != Kind::Product)
+    return reduce_floats(threads, kind, x.as<float>(), extents, out.as<float>());
   threads.for_ranges(
       extents.outer * extents.inner, static_cast<double>(extents.reduced + 4), [&](int64_t first, int64_t last) {
         NumbersAndBool::visit(x.type, [&]<class T>() {
@@ -108,6 +115,34 @@ void reduce(Threads threads, Kind kind, const View& x, Extents extents, const Vi
           }
         });
       });
+}
+
+/// Another reduction over the node's own axes.
+Expr over_own_axes(Builder& node, const std::string& type, const Expr& x, bool keeps_axes) {
+  Attributes attributes = node.attributes();
+  if (keeps_axes) attributes.set("keepdims", 1);
+  return op(type, {x, node.input(1)}, attributes);
+}
+
+Expr as_real(const Expr& x) {
+  return is_floating_point(x.type()) ? x : cast(x, DataType::Float64);
+}
+
+void reduce_l1(Builder& node) {
+  node.set_output(over_own_axes(node, "ReduceSum", op("Abs", {node.input(0)}), false));
+}
+
+void reduce_log_sum(Builder& node) {
+  node.set_output(
+      cast(op("Log", {over_own_axes(node, "ReduceSum", as_real(node.input(0)), false)}), node.input(0).type()));
+}
+
+void reduce_log_sum_exp(Builder& node) {
+  const Expr x = as_real(node.input(0));
+  const Expr largest = over_own_axes(node, "ReduceMax", x, true);
+  const Expr shift = where(op("IsInf", {largest}), 0, largest);
+  const Expr logarithms = op("Log", {over_own_axes(node, "ReduceSum", op("Exp", {x - shift}), false)});
+  node.set_output(cast(logarithms + reshape(shift, {shape_of(logarithms)}), node.input(0).type()));
 }
 
 }  // namespace
@@ -149,6 +184,12 @@ void Reduce::infer_shapes(Inference& node) const {
   node.set_shape(std::move(shape));
 }
 
+std::optional<Dims> Reduce::infer_contents(const Inference& node) const {
+  const std::optional<Dims> sizes = node.contents(0);
+  if (kind_ != Kind::Product || !sizes || axes(node) != Axes{0}) return std::nullopt;
+  return Dims{product(*sizes)};
+}
+
 void Reduce::bind(Binder& binder) const {
   const Axes reduced = axes(binder.node()).value_or(Axes());
   const auto is_kept = [&](size_t axis) { return std::ranges::count(reduced, axis) == 0; };
@@ -180,6 +221,10 @@ void add_reductions(Registry& registry) {
   add("ReduceL2", Kind::L2);
   add("ReduceMax", Kind::Max);
   add("ReduceMin", Kind::Min);
+  add("ReduceProd", Kind::Product);
+  registry.compose("ReduceL1", {1, 2}, 1, reduce_l1).formerly_attribute(1, "axes");
+  registry.compose("ReduceLogSum", {1, 2}, 1, reduce_log_sum).formerly_attribute(1, "axes");
+  registry.compose("ReduceLogSumExp", {1, 2}, 1, reduce_log_sum_exp).formerly_attribute(1, "axes");
   registry.add<Reduce>("GlobalAveragePool", 1, 1, Kind::Mean, Reduce::Over::SpatialAxes);
   registry.add<Reduce>("GlobalMaxPool", 1, 1, Kind::Max, Reduce::Over::SpatialAxes);
 }

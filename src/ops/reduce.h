@@ -7,7 +7,7 @@ namespace ortolan {
 
 class Reduce final : public Operator {
  public:
-  enum class Kind { Sum, Mean, SumOfSquares, L2, Max, Min };
+  enum class Kind { Sum, Mean, SumOfSquares, L2, Max, Min, Product };
   enum class Over { ListedAxes, SpatialAxes };
 
   Reduce(const Attributes& attributes, Kind kind, Over over);
@@ -18,6 +18,7 @@ class Reduce final : public Operator {
 
   void infer_types(Inference& node) const override;
   void infer_shapes(Inference& node) const override;
+  std::optional<Dims> infer_contents(const Inference& node) const override;
   void bind(Binder& binder) const override;
 
  private:

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/convert.h"
+#include "ops/blend.h"
 
 namespace ortolan {
 
@@ -72,11 +73,7 @@ int64_t Resampling::nearest(double position, double scale) const {
 }
 
 double Resampling::filter(double distance) const {
-  const double d = std::fabs(distance);
-  const double a = cubic_coefficient_;
-  if (mode_ == Mode::Linear) return std::max(0.0, 1 - d);
-  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
-  return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+  return mode_ == Mode::Linear ? std::max(0.0, 1 - std::fabs(distance)) : cubic_weight(distance, cubic_coefficient_);
 }
 
 AxisSamples Resampling::sample(const ResizedAxis& axis) const {

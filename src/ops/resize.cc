@@ -3,6 +3,7 @@
 
 #include "base/convert.h"
 #include "graph/binder.h"
+#include "graph/builder.h"
 #include "ops/cast.h"
 #include "ops/elementwise.h"
 #include "ops/operators.h"
@@ -252,10 +253,20 @@ class Resize final : public Operator {
   size_t scales_input_;
 };
 
+/// The first version of Resize, under its older name.
+void upsample(Builder& node) {
+  Attributes attributes = node.attributes().at_opset(10);
+  if (attributes.find<std::string>("mode") == "bilinear") attributes.set("mode", "linear");
+  const Reals oldest_scales{1, 1, attributes.real("height_scale", 0), attributes.real("width_scale", 0)};
+  node.set_output(op("Resize", {node.input(0), node.input(1) ? node.input(1) : node.constant(tensor_of(oldest_scales))},
+                     attributes));
+}
+
 }  // namespace
 
 void add_resizing(Registry& registry) {
   registry.add<Resize>("Resize", {1, 4});
+  registry.compose("Upsample", {1, 2}, 1, upsample).formerly_attribute(1, "scales");
 }
 
 }  // namespace ortolan

@@ -25,7 +25,7 @@ class ShapeOf final : public ShapeQuery {
   int64_t end_;
 };
 
-class Size final : public ShapeQuery {
+class SizeOf final : public ShapeQuery {
  public:
   void infer_shapes(Inference& node) const override { node.set_shape({}); }
   std::optional<Dims> infer_contents(const Inference& node) const override { return Dims{product(node.shape(0))}; }
@@ -54,7 +54,7 @@ std::optional<Dims> ShapeExpressions::infer_contents(const Inference& node) cons
 
 void add_shape_queries(Registry& registry) {
   registry.add<ShapeOf>("Shape", 1);
-  registry.add<Size>("Size", 1);
+  registry.add<SizeOf>("Size", 1);
 }
 
 }  // namespace ortolan

@@ -156,7 +156,9 @@ void Concat::infer_shapes(Inference& node) const {
 std::optional<Dims> Concat::infer_contents(const Inference& node) const {
   Dims joined;
   for (size_t index = 0; index < node.count(); ++index) {
-    for (const Dim& element : node.contents(index).value_or(Dims())) joined.push_back(element);
+    const std::optional<Dims> part = node.contents(index);
+    if (!part) return std::nullopt;
+    for (const Dim& element : *part) joined.push_back(element);
   }
   return joined;
 }

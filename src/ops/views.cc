@@ -1,8 +1,6 @@
 // Operators that only give the same elements another shape or other strides.
 #include "ops/views.h"
 
-#include "base/convert.h"
-#include "ops/cast.h"
 #include "ops/operators.h"
 
 namespace ortolan {
@@ -22,11 +20,6 @@ class Reshaping : public Operator {
   }
 };
 
-class Identity final : public Reshaping {
- public:
-  void infer_shapes(Inference& node) const override { node.set_shape(node.shape(0)); }
-};
-
 class Reshape final : public Reshaping {
  public:
   explicit Reshape(const Attributes& attributes) : zero_copies_(!attributes.flag("allowzero")) {}
@@ -41,8 +34,7 @@ class Reshape final : public Reshaping {
     require(std::ranges::count(shape, -1) <= 1, "the target shape {} has more than one -1", *target);
     if (Dim* inferred = std::ranges::find(shape, -1); inferred != shape.end()) {
       *inferred = 1;
-      *inferred = product(shape) == 0 ? floor_div(product_without_zeros(input), product_without_zeros(shape))
-                                      : floor_div(product(input), product(shape));
+      *inferred = missing_size(input, shape);
     }
     require(may_equal(product(input), product(shape)), "the {} elements of shape {} do not fit the target shape {}",
             product(input), input, *target);
@@ -59,10 +51,16 @@ class Reshape final : public Reshaping {
     return zero_copies_ && has_twin ? value_or(size, input[axis]) : size;
   }
 
-  /// An empty batch leaves -1 open; it gets the size that it would have with any other batch.
-  static Dim product_without_zeros(Dims dims) {
-    std::ranges::replace(dims, 0, 1);
-    return product(dims);
+  /// Sizes on both sides cancel first, so that with an empty batch, -1 gets the size that it would have with any other.
+  static Dim missing_size(Dims input, const Dims& others) {
+    Dim divisor = 1;
+    for (const Dim& size : others) {
+      Dim* twin = std::ranges::find(input, size);
+      if (twin != input.end()) *twin = 1;
+      if (twin == input.end()) divisor = divisor * size;
+    }
+    return divisor.is_number() && (divisor != 0 || all_numbers(input)) ? floor_div(product(input), divisor)
+                                                                       : Dim::unknown();
   }
 
   bool zero_copies_;
@@ -129,44 +127,6 @@ class Expand final : public Operator {
   }
 };
 
-/// Outside training, it drops nothing.
-class Dropout final : public Operator {
- public:
-  explicit Dropout(const Attributes& attributes) : mask_is_bool_(attributes.opset() >= 10) {}
-
-  void infer_types(Inference& node) const override {
-    node.set_type(node.type(0));
-    node.set_type(mask_is_bool_ ? DataType::Bool : node.type(0), 1);
-  }
-
-  void infer_shapes(Inference& node) const override {
-    constexpr size_t kRatio = 1;
-    constexpr size_t kTraining = 2;
-    const auto is_zero = [&](size_t index) {
-      return node.has(index) && doubles_of(*node.data(index)) == std::vector{0.0};
-    };
-    if (node.has(kTraining)) {
-      if (node.data(kTraining) == nullptr) return;
-      if (!is_zero(kTraining) && node.has(kRatio) && node.data(kRatio) == nullptr) return;
-      if (!is_zero(kTraining) && !is_zero(kRatio)) {
-        fail(ErrorKind::Unsupported, "training mode is not supported; export the model in evaluation mode");
-      }
-    }
-    node.set_shape(node.shape(0));
-    node.set_shape(node.shape(0), 1);
-  }
-
-  void bind(Binder& binder) const override {
-    binder.set_output(0, binder.input(0));
-    if (binder.node().output_count() == 1) return;
-    const View& one = cast(binder, binder.constant(Tensor({}, {true})), binder.node().output(1).type);
-    binder.set_output(1, binder.broadcast(one, binder.output_shape(1)));
-  }
-
- private:
-  bool mask_is_bool_;
-};
-
 }  // namespace
 
 Axes Transpose::order(size_t rank) const {
@@ -190,8 +150,7 @@ void Transpose::bind(Binder& binder) const {
 }
 
 void add_views(Registry& registry) {
-  registry.add<Identity>("Identity", 1);
-  registry.add<Dropout>("Dropout", {1, 3}, {1, 2});
+  registry.compose("Identity", 1, 1, nullptr);  // Lowering takes it out.
   registry.add<Reshape>("Reshape", 2).formerly_attribute(1, "shape");
   registry.add<Flatten>("Flatten", 1);
   registry.add<Squeeze>("Squeeze", {1, 2}).formerly_attribute(1, "axes");

@@ -1,34 +1,46 @@
 // Winograd adds rounding noise where direct arithmetic may be exact, as when a kernel of halves counts the pixels of a
-// mask. That noise matters if it can reach a step function with no other matrix product between.
+// mask. That noise matters if it can reach a function with a step or a pole with no other matrix product between.
 #include <ranges>
 
 #include "ops/conv.h"
+#include "ops/reduce.h"
 #include "rewrite/rewrite.h"
 
 namespace ortolan {
 namespace {
 
-bool is_step_function(const Node& node) {
-  constexpr std::array kTypes{"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual",
-                              "Floor", "Ceil", "Round",       "Sign"};
-  const DataType result = node.output().info.type;
-  if (node.type == "Cast") return Integers::With<bool>::contains(result);
-  return std::ranges::count(kTypes, node.type) > 0;
+enum class Need { Nothing, ExactZeros, Exactness };
+
+Need own_need(const Node& node, size_t input) {
+  constexpr std::array kSteps{"Equal", "Less",  "LessOrEqual", "Greater", "GreaterOrEqual", "Floor",
+                              "Ceil",  "Round", "Sign",        "Mod",     "NonZero",        "Unique"};
+  constexpr std::array kPoles{"Sqrt", "Log", "Reciprocal"};
+  const bool casts_to_integers = node.type == "Cast" && !is_floating_point(node.output().info.type);
+  if (casts_to_integers || std::ranges::count(kSteps, node.type) > 0) return Need::Exactness;
+  return std::ranges::count(kPoles, node.type) > 0 || (node.type == "Div" && input == 1) ? Need::ExactZeros
+                                                                                         : Need::Nothing;
+}
+
+/// What a node must ask of its inputs, given what is asked of its outputs.
+Need passed_on(const Node& node, Need need) {
+  if (node.as<Product>() != nullptr || node.op->reads_only_shapes()) return Need::Nothing;
+  // The root and the division of a norm see a total, which one element's noise does not move.
+  return need == Need::ExactZeros && node.as<Reduce>() != nullptr ? Need::Nothing : need;
 }
 
 }  // namespace
 
 void allow_fast_convolution(Graph& graph) {
-  std::vector<bool> must_be_exact(graph.values().size());
+  std::vector<Need> needs(graph.values().size(), Need::Nothing);
   for (Node& node : std::views::reverse(graph.nodes())) {
-    const bool feeds_a_step =
-        std::ranges::any_of(node.outputs, [&](const Value* output) { return must_be_exact[output->id]; });
-    if (const auto* conv = node.as<Conv>(); conv != nullptr && !feeds_a_step) node.op = conv->with_fast_methods();
+    Need need = Need::Nothing;
+    for (const Value* output : node.outputs) need = std::max(need, needs[output->id]);
+    if (const auto* conv = node.as<Conv>(); conv != nullptr && need == Need::Nothing)
+      node.op = conv->with_fast_methods();
 
-    const bool passes_noise_on = node.as<Product>() == nullptr && !node.op->reads_only_shapes();
-    if (!is_step_function(node) && !(feeds_a_step && passes_noise_on)) continue;
-    for (const Value* input : node.inputs) {
-      if (input != nullptr) must_be_exact[input->id] = true;
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      if (const Value* input = node.inputs[index])
+        needs[input->id] = std::max({needs[input->id], own_need(node, index), passed_on(node, need)});
     }
   }
 }

@@ -105,6 +105,7 @@ void fuse_epilogues(Graph& graph) {
     inputs.resize(product.own_input_count());
     inputs.insert(inputs.end(), follower.inputs.begin() + 1, follower.inputs.end());
     node.name = producer.name;
+    node.origin = producer.origin;
     graph.redefine(node, producer.type + "+" + node.type, product.followed_by(std::move(follower.program)),
                    std::move(inputs));
   });

@@ -46,10 +46,10 @@ bool is_softmax_of_last_axis(const Node& node) {
   return rank && node.as<Softmax>()->row_axes(*rank).first == *rank - 1;
 }
 
-/// Moves a per-column Mul or Add after a LayerNormalization into its input `slot`, if it has only those before.
-void absorb_row_operand(Graph& graph, const std::string& type, size_t slot) {
-  const P norm = P::node("LayerNormalization", {},
-                         [=](const Node& node) { return node.inputs.size() == slot && node.outputs.size() == 1; });
+/// Moves a per-column Mul or Add after a normalization into its input `slot`, if it has only those before.
+void absorb_row_operand(Graph& graph, const std::string& norm_type, const std::string& type, size_t slot) {
+  const P norm =
+      P::node(norm_type, {}, [=](const Node& node) { return node.inputs.size() == slot && node.outputs.size() == 1; });
   const P row = P::any([](const Value& value) { return value.is_constant() && value.rank() == 1U; });
   for_each_match(graph, P::node(type, {norm, row}), [&](Node& node, const Match& match) {
     const Node& producer = *match[norm]->producer;
@@ -107,16 +107,22 @@ void recognize_layer_normalization(Graph& graph) {
   const P x = P::any();
   const P epsilon = P::any([](const Value& value) { return scalar_of(value).has_value(); });
   const P centre = mean(x);
-  const P centred = x - centre;
-  const P variance = mean(P::either({P::node("Pow", {centred, 2}), centred * centred}));
-  for_each_match(graph, (x - centre) / P::node("Sqrt", {variance + epsilon}), [&](Node& node, const Match& match) {
-    if (!same_rank(*match[x], node.output())) return;
-    const auto op =
-        std::make_shared<LayerNormalization>(-1, static_cast<float>(scalar_of(*match[epsilon]).value_or(0)));
-    graph.redefine(node, "LayerNormalization", op, {match[x]});
-  });
-  absorb_row_operand(graph, "Mul", 1);
-  absorb_row_operand(graph, "Add", 2);
+  const auto mean_square_of = [&](const Pattern& of) { return mean(P::either({P::node("Pow", {of, 2}), of * of})); };
+  const auto recognize = [&](const Pattern& numerator, const Pattern& mean_square, bool subtracts_mean) {
+    const std::string type = subtracts_mean ? "LayerNormalization" : "RMSNormalization";
+    const P deviation = P::node("Sqrt", {mean_square + epsilon});
+    const P inverse = P::either({1 / deviation, P::node("Reciprocal", {deviation})});
+    for_each_match(graph, P::either({numerator / deviation, numerator * inverse}), [&](Node& node, const Match& match) {
+      if (!same_rank(*match[x], node.output())) return;
+      const auto op = std::make_shared<LayerNormalization>(
+          -1, static_cast<float>(scalar_of(*match[epsilon]).value_or(0)), subtracts_mean);
+      graph.redefine(node, type, op, {match[x]});
+    });
+    absorb_row_operand(graph, type, "Mul", 1);
+    absorb_row_operand(graph, type, "Add", 2);
+  };
+  recognize(x - centre, mean_square_of(x - centre), true);
+  recognize(x, mean_square_of(x), false);
 }
 
 void recognize_attention(Graph& graph) {

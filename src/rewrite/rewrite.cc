@@ -1,16 +1,11 @@
 #include "rewrite/rewrite.h"
 
-#include "graph/symbols.h"
-
 namespace ortolan {
 
-void infer_only(Graph& graph) {
-  Symbols symbols(graph);
-  for (const Node& node : graph.nodes()) infer(node, symbols);
-}
-
-void rewrite(Graph& graph, Threads threads) {
-  simplify(graph, threads);
+std::vector<Node> rewrite(Lowering& lowering, Threads threads) {
+  std::vector<Node> written = simplify(lowering, threads);
+  Graph& graph = lowering.graph();
+  fold_into_convolutions(graph);
   recognize_activations(graph);
   recognize_layer_normalization(graph);
   recognize_attention(graph);
@@ -18,6 +13,7 @@ void rewrite(Graph& graph, Threads threads) {
   allow_fast_convolution(graph);
   fuse_chains(graph);
   fuse_epilogues(graph);
+  return written;
 }
 
 }  // namespace ortolan

@@ -2,18 +2,18 @@
 #pragma once
 
 #include "base/threads.h"
-#include "graph/graph.h"
+#include "graph/lowering.h"
 
 namespace ortolan {
 
-/// Infers types and shapes, and changes nothing else.
-void infer_only(Graph& graph);
+/// Lowers the graph and runs all the passes below, in their order. Returns its nodes as they were before any rewrite.
+std::vector<Node> rewrite(Lowering& lowering, Threads threads);
 
-/// Infers, then runs all the passes below in their order.
-void rewrite(Graph& graph, Threads threads);
+/// Lowers each node, and then folds it away if its result is known: as a constant, or as an expression over shapes.
+std::vector<Node> simplify(Lowering& lowering, Threads threads);
 
-/// Infers each node, and then folds it away if its result is known: as a constant, or as an expression over shapes.
-void simplify(Graph& graph, Threads threads);
+/// Moves a scale and a shift for each channel, as BatchNormalization leaves them, into a convolution's weights.
+void fold_into_convolutions(Graph& graph);
 
 /// Recognises functions that exporters spell out in several nodes.
 void recognize_activations(Graph& graph);

@@ -11,15 +11,15 @@
 namespace ortolan {
 namespace {
 
-// Folding must not turn a small file into a large model: a node may outgrow its inputs by this much, and all nodes
-// together by this much. What is not folded is computed when it is needed.
-constexpr double kMostGrowthPerNode = 1 << 20;
-constexpr double kMostGrowthInAll = 64 << 20;
+// Folding must not turn a small file into a large model: a node may have this many more elements than the inputs that
+// it frees, and all nodes together this many. What is not folded is computed when it is needed.
+constexpr double kMostGrowthPerNode = 1 << 18;
+constexpr double kMostGrowthInAll = 1 << 24;
 
-double bytes_of(const TensorInfo& info) {
-  auto bytes = static_cast<double>(size_of(info.type));
-  for (const Dim& size : *info.shape) bytes *= static_cast<double>(size.number());
-  return bytes;
+double count_of(const Value& value) {
+  double count = 1;
+  for (const Dim& size : *value.info.shape) count *= static_cast<double>(size.number());
+  return count;
 }
 
 /// The input that the node's only used output is a plain copy of, or null.
@@ -30,14 +30,8 @@ Value* unchanged_input(const Node& node) {
   if (node.inputs.empty()) return nullptr;
   Value* first = node.inputs[0];
 
-  if (type == "Identity") return first;
   if (type == "Cast") return first->info.type == out.type ? first : nullptr;
   if (type == "Concat") return node.inputs.size() == 1 ? first : nullptr;
-  if (type == "Dropout") {
-    const bool mask_is_used = node.outputs.size() > 1 && node.outputs[1]->use_count > 0;
-    const bool may_train = node.inputs.size() > 2;
-    return mask_is_used || may_train ? nullptr : first;
-  }
   if (type == "Reshape" || type == "Expand" || type == "Flatten") return keeps_shape(first) ? first : nullptr;
   if ((type == "Mul" || type == "Div") && scalar_of(*node.inputs[1]) == 1 && keeps_shape(first)) return first;
   return nullptr;
@@ -53,10 +47,10 @@ Tensor tensor_of_contents(const TensorInfo& info) {
 
 class Simplifier {
  public:
-  Simplifier(Graph& graph, Threads threads) : graph_(graph), threads_(threads), symbols_(graph) {}
+  Simplifier(const Lowering& lowering, Threads threads)
+      : graph_(lowering.graph()), threads_(threads), symbols_(lowering.symbols()) {}
 
   void visit(Node& node) {
-    infer(node, symbols_);
     if (Value* input = unchanged_input(node)) return graph_.replace(node.output(), *input);
     if (fold_constants(node)) return;
 
@@ -72,17 +66,25 @@ class Simplifier {
     const auto has_fixed_shape = [](const Value* output) { return output->info.has_fixed_shape(); };
     if (!std::ranges::all_of(node.inputs, is_constant) || !std::ranges::all_of(node.outputs, has_fixed_shape))
       return false;
+    if (!node.op->is_foldable()) return false;
     if (node.op->reads_only_shapes()) return false;  // Its contents are known without reading any weights.
 
-    double growth = 0;
-    for (const Value* output : node.outputs) growth += bytes_of(output->info);
-    for (const Value* input : node.inputs)
-      growth -= input != nullptr && input->use_count == 1 ? bytes_of(input->info) : 0;
+    double made = 0;
+    double freed = 0;
+    double largest = 0;
+    for (const Value* output : node.outputs) made += count_of(*output);
+    for (const Value* input : node.inputs) {
+      if (input == nullptr) continue;
+      largest = std::max(largest, count_of(*input));
+      if (input->use_count == 1) freed += count_of(*input);
+    }
+    // Another form of a weight, such as its transpose, is worth having even if the first is still needed.
+    const double growth = made <= largest ? 0 : made - freed;
     if (growth > kMostGrowthPerNode || total_growth_ + growth > kMostGrowthInAll) return false;
 
     std::optional<std::vector<Tensor>> outputs = compute(node);
     if (!outputs) return false;
-    total_growth_ += growth;
+    total_growth_ += std::max(growth, 0.0);
     graph_.fold(node, std::move(*outputs));
     return true;
   }
@@ -125,16 +127,21 @@ class Simplifier {
 
   Graph& graph_;
   Threads threads_;
-  Symbols symbols_;
+  const Symbols& symbols_;
   double total_growth_ = 0;
   std::unordered_map<std::string, Value*> expressions_;
 };
 
 }  // namespace
 
-void simplify(Graph& graph, Threads threads) {
-  Simplifier simplifier(graph, threads);
-  graph.edit([&](Node& node) { simplifier.visit(node); });
+std::vector<Node> simplify(Lowering& lowering, Threads threads) {
+  Simplifier simplifier(lowering, threads);
+  std::vector<Node> written;
+  lowering.run([&](Node& node) {
+    written.push_back(node);
+    simplifier.visit(node);
+  });
+  return written;
 }
 
 }  // namespace ortolan

@@ -3,7 +3,6 @@
 #include <chrono>
 
 #include "graph/evaluate.h"
-#include "kernels/copy.h"
 
 namespace ortolan {
 
@@ -23,14 +22,15 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, Threads 
       if (segment.arena_bytes > arena_bytes_) {
         arena_ = nullptr;
         arena_bytes_ = 0;
-        arena_ = allocate_pages(segment.arena_bytes);
+        arena_ = with_context([&] { return text("the tensors that {} needs", *segment.hungriest_node); },
+                              [&] { return allocate_pages(segment.arena_bytes); });
         arena_bytes_ = segment.arena_bytes;
       }
       segment.run(live_, arena_.get(), threads, observer);
       next = segment.end;
       for (const Segment::Input& input : segment.inputs) release_if_done(input.value, next);
     }
-    return take_outputs(threads);
+    return take_outputs();
   } catch (...) {
     std::ranges::fill(live_, Tensor());
     throw;
@@ -71,7 +71,7 @@ void Context::release_if_done(const Value* value, size_t next_node) {
   if (value != nullptr && plan_.usage(*value).last_reader < next_node) live_[value->id] = {};
 }
 
-std::vector<Tensor> Context::take_outputs(Threads threads) {
+std::vector<Tensor> Context::take_outputs() {
   const Graph& graph = plan_.graph();
   std::vector<Tensor> outputs;
   outputs.reserve(graph.outputs().size());
@@ -79,11 +79,6 @@ std::vector<Tensor> Context::take_outputs(Threads threads) {
     outputs.push_back(plan_.usage(*value).is_constant ? value->info.data : live_[value->id]);
   for (const Value* value : graph.outputs()) live_[value->id] = {};
   for (const Value* value : graph.inputs()) live_[value->id] = {};
-
-  // An input, a weight, a view, or a value that is two outputs at once.
-  for (Tensor& output : outputs) {
-    if (!output.is_writable() || output.owner().use_count() != 1) output = dense_copy(output, threads);
-  }
   return outputs;
 }
 

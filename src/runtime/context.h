@@ -11,14 +11,14 @@ class Context {
  public:
   explicit Context(const Plan& plan) : plan_(plan), live_(plan.graph().values().size()) {}
 
-  /// Both lists are in the graph's order. The outputs are dense and share memory with nothing.
+  /// Both lists are in the graph's order. An output may share memory with anything.
   std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads, const StepObserver& observer);
 
  private:
   Segment& segment_at(size_t begin);
   void run_unplanned(const Node& node, Threads threads, const StepObserver& observer);
   void release_if_done(const Value* value, size_t next_node);
-  std::vector<Tensor> take_outputs(Threads threads);
+  std::vector<Tensor> take_outputs();
 
   const Plan& plan_;
   LiveTensors live_;

@@ -1,13 +1,11 @@
 #include <ortolan/model.h>
 
-#include <mutex>
-
 #include "base/processor.h"
-#include "kernels/kernels.h"
+#include "kernels/copy.h"
 #include "onnx/model_reader.h"
 #include "ops/operators.h"
-#include "runtime/context.h"
 #include "runtime/ports.h"
+#include "runtime/runner.h"
 
 namespace ortolan {
 namespace {
@@ -31,16 +29,35 @@ Threads threads_for(const Options& options) {
 }
 
 /// The type of an output is what the graph makes, and so is its shape where the file declares none.
-std::vector<Port> completed(std::vector<Port> outputs, const Graph& graph) {
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    const TensorInfo& info = graph.outputs()[index]->info;
-    outputs[index].type = info.type;
-    if (outputs[index].dimensions || !info.shape) continue;
-    std::vector<Dimension>& dimensions = outputs[index].dimensions.emplace();
-    for (const Dim& dim : *info.shape)
-      dimensions.push_back({dim.is_number() ? std::optional(dim.number()) : std::nullopt, ""});
+void complete(Port& port, const TensorInfo& info) {
+  port.type = info.type;
+  if (info.type == DataType::Sequence && info.item) {
+    port.parts.resize(1);
+    complete(port.parts[0], *info.item);
   }
+  if (port.dimensions || !info.shape || is_collection(info.type)) return;
+  std::vector<Dimension>& dimensions = port.dimensions.emplace();
+  for (const Dim& dim : *info.shape)
+    dimensions.push_back({dim.is_number() ? std::optional(dim.number()) : std::nullopt, ""});
+}
+
+std::vector<Port> completed(std::vector<Port> outputs, const Body& body) {
+  for (size_t index = 0; index < outputs.size(); ++index) complete(outputs[index], body.output_info(index));
   return outputs;
+}
+
+/// Copies an output that is an input, a weight, a view, or the same value as another.
+void detach(Tensor& output, Threads threads) {
+  if (!output) return;
+  const bool is_own = output.is_writable() && output.owner().use_count() == 1;
+  if (is_collection(output.type())) {
+    // ZipMap makes new maps, which share only their keys, and those are read-only.
+    const bool is_zipped = is_own && output.element_count() > 0 && output.items()[0].type() == DataType::Map &&
+                           output.items()[0].owner().use_count() == 1;
+    if (!is_zipped) output = output.clone();
+  } else if (!is_own) {
+    output = dense_copy(output, threads);
+  }
 }
 
 }  // namespace
@@ -61,9 +78,9 @@ class Model::Engine {
 
   Engine(onnx::StoredModel stored, const Options& options, Threads threads)
       : threads_(threads),
-        plan_(std::move(stored.graph), options.rewrite, threads),
+        runner_(std::move(stored.graph), {options.rewrite, threads}),
         inputs_(std::move(stored.inputs), "input"),
-        outputs_(completed(std::move(stored.outputs), plan_.graph()), "output"),
+        outputs_(completed(std::move(stored.outputs), runner_), "output"),
         metadata_(std::move(stored.metadata)) {}
 
   Threads threads() const { return threads_; }
@@ -74,43 +91,18 @@ class Model::Engine {
   std::vector<Tensor> run(const std::vector<NamedTensor>& inputs, const StepObserver& observer) const {
     const SmallVector<const Tensor*> arranged = inputs_.arrange(inputs);
     return with_own_errors([&] {
-      std::unique_ptr<Context> context = borrow_context();
-      try {
-        std::vector<Tensor> outputs = context->run(arranged, threads_, observer);
-        give_back(std::move(context));
-        return outputs;
-      } catch (const Error&) {
-        give_back(std::move(context));
-        plan_.check_as_written(arranged);
-        throw;
-      }
+      std::vector<Tensor> outputs = runner_.run(arranged, threads_, observer);
+      for (Tensor& output : outputs) detach(output, threads_);
+      return outputs;
     });
   }
 
  private:
-  std::unique_ptr<Context> borrow_context() const {
-    std::unique_lock lock(mutex_);
-    if (idle_contexts_.empty()) {
-      lock.unlock();
-      return std::make_unique<Context>(plan_);
-    }
-    std::unique_ptr<Context> context = std::move(idle_contexts_.back());
-    idle_contexts_.pop_back();
-    return context;
-  }
-
-  void give_back(std::unique_ptr<Context> context) const {
-    const std::scoped_lock lock(mutex_);
-    idle_contexts_.push_back(std::move(context));
-  }
-
   Threads threads_;
-  Plan plan_;
+  Runner runner_;
   Ports inputs_;
   Ports outputs_;
   Metadata metadata_;
-  mutable std::mutex mutex_;
-  mutable std::vector<std::unique_ptr<Context>> idle_contexts_;
 };
 
 Model::Model(const std::filesystem::path& file, const Options& options)

@@ -3,20 +3,25 @@
 #include <unordered_map>
 
 #include "graph/symbols.h"
+#include "ops/operators.h"
 #include "rewrite/rewrite.h"
+#include "runtime/runner.h"
 #include "runtime/weights.h"
 
 namespace ortolan {
 
-Plan::Plan(Graph graph, bool rewrites, Threads threads) : graph_(std::move(graph)) {
-  if (rewrites) {
-    written_nodes_.assign(graph_.nodes().begin(), graph_.nodes().end());
-    rewrite(graph_, threads);
+Plan::Plan(Graph graph, Setting setting) : graph_(std::move(graph)) {
+  const auto compile = [&](Graph body) {
+    return std::make_shared<Runner>(std::move(body), Setting{setting.rewrites, setting.threads, true});
+  };
+  Lowering lowering(graph_, {standard_operators(), compile, setting.is_subgraph});
+  if (setting.rewrites) {
+    written_nodes_ = rewrite(lowering, setting.threads);
   } else {
-    infer_only(graph_);
+    lowering.run([&](const Node& node) { written_nodes_.push_back(node); });
   }
   index_nodes();
-  prepare_weights(graph_, threads);
+  prepare_weights(graph_, setting.threads);
 }
 
 void Plan::index_nodes() {
@@ -42,19 +47,23 @@ void Plan::check_as_written(std::span<const Tensor* const> inputs) const {
     TensorInfo& info = infos[graph_.inputs()[index]] = TensorInfo::of(*inputs[index]);
     if (inputs[index]->element_count() > kMostFollowedElements) info.data = {};
   }
-  const auto info_of = [&](const Value* value) -> const TensorInfo* {
-    const auto found = infos.find(value);
-    return found != infos.end() ? &found->second : value != nullptr ? &value->info : nullptr;
+  const auto known_inputs = [&](const Node& node) {
+    SmallVector<const TensorInfo*> known;
+    for (const Value* input : node.inputs) {
+      const auto found = infos.find(input);
+      known.push_back(found != infos.end() ? &found->second : input != nullptr ? &input->info : nullptr);
+    }
+    return Inputs(std::move(known));
   };
 
   for (const Node& node : written_nodes_) {
     if (node.output().info.data) continue;  // It was folded.
-    SmallVector<const TensorInfo*> known;
     SmallVector<TensorInfo*> results;
-    for (const Value* input : node.inputs) known.push_back(info_of(input));
-    for (const Value* output : node.outputs) results.push_back(&infos[output]);
-    Inference inference(Inputs(std::move(known)), std::move(results));
-    infer(node, inference);
+    for (const Value* output : node.outputs)
+      results.push_back(&(infos[output] = {output->info.type, std::nullopt, std::nullopt, output->info.item}));
+    Inference inference(known_inputs(node), std::move(results));
+    const Node& own = node.origin ? *node.origin : node;
+    at_node(own, known_inputs(own), [&] { infer_shapes_and_contents(*node.op, inference); });
   }
 }
 

@@ -16,7 +16,13 @@ class Plan {
     size_t joiner_input = 0;
   };
 
-  Plan(Graph graph, bool rewrites, Threads threads);
+  struct Setting {
+    bool rewrites;
+    Threads threads;
+    bool is_subgraph = false;
+  };
+
+  Plan(Graph graph, Setting setting);
 
   const Graph& graph() const { return graph_; }
   const std::vector<const Node*>& nodes() const { return nodes_; }

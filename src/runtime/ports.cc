@@ -36,15 +36,28 @@ std::string shape_advice(const std::vector<Dimension>& dimensions, const Shape& 
   return text("axis {} must have size {}", axis, dimensions[axis].size.value_or(0));
 }
 
+/// What is wrong with `tensor`; empty if nothing is.
+std::string advice_for(const Port& port, const Tensor& tensor) {
+  if (!tensor) return port.is_optional ? "" : "give it a tensor";
+  if (tensor.type() != port.type) return type_advice(port, tensor);
+  if (port.dimensions && !fits(*port.dimensions, tensor.shape())) return shape_advice(*port.dimensions, tensor.shape());
+  if (tensor.device() != Device{}) return "copy it to the CPU's memory, where the model runs";
+  if (!is_collection(port.type) || port.parts.empty()) return "";
+
+  for (size_t index = 0; index < tensor.items().size(); ++index) {
+    // Files often declare a shape for the items of a sequence that only some of them have.
+    Port part = port.parts[std::min(index, port.parts.size() - 1)];
+    part.dimensions.reset();
+    const std::string advice = advice_for(part, tensor.items()[index]);
+    if (!advice.empty()) return text("it holds {}; {}", tensor.items()[index], advice);
+  }
+  return "";
+}
+
 void check(const Port& port, const Tensor& tensor) {
-  const auto reject = [&](const std::string& advice) {
+  const std::string advice = advice_for(port, tensor);
+  if (!advice.empty())
     fail(ErrorKind::InvalidArgument, "input '{}' is {}, but the model takes {}: {}", port.name, tensor, port, advice);
-  };
-  if (!tensor) reject("give it a tensor");
-  if (tensor.type() != port.type) reject(type_advice(port, tensor));
-  if (port.dimensions && !fits(*port.dimensions, tensor.shape()))
-    reject(shape_advice(*port.dimensions, tensor.shape()));
-  if (tensor.device() != Device{}) reject("copy it to the CPU's memory, where the model runs");
 }
 
 }  // namespace
@@ -64,6 +77,10 @@ Shape Port::shape(const std::map<std::string, int64_t>& free_sizes) const {
 }
 
 std::string to_string(const Port& port) {
+  if (port.is_optional) return text("optional {}", Port{port.name, port.type, port.dimensions, port.parts});
+  if (port.type == DataType::Sequence) return text("sequence of {}", join(port.parts));
+  if (port.type == DataType::Map)
+    return text("map of {}", join(port.parts, " to ", [](const Port& part) { return name_of(part.type); }));
   if (!port.dimensions) return text("{}[...]", port.type);
   const auto show = [](const Dimension& dimension) {
     if (dimension.size) return std::to_string(*dimension.size);
@@ -96,7 +113,9 @@ SmallVector<const Tensor*> Ports::arrange(const std::vector<NamedTensor>& tensor
     check(ports_[index], tensor);
     arranged[index] = &tensor;
   }
+  static const Tensor kNothing;
   for (size_t index = 0; index < ports_.size(); ++index) {
+    if (arranged[index] == nullptr && ports_[index].is_optional) arranged[index] = &kNothing;
     if (arranged[index] == nullptr)
       fail(ErrorKind::InvalidArgument, "{} '{}' is missing; {}", kind_, ports_[index].name, listing());
   }

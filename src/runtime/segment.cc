@@ -27,7 +27,7 @@ namespace {
 bool Segment::fits(const LiveTensors& live) const {
   return std::ranges::all_of(inputs, [&](const Input& input) {
     const Tensor& given = live[input.value->id];
-    if (given.shape() != input.shape || given.strides() != input.strides) return false;
+    if (!given || given.shape() != input.shape || given.strides() != input.strides) return false;
     const Tensor& required = input.required_data;
     if (required.element_count() == 0) return true;
     return std::memcmp(required.data(), given.is_dense() ? given.data() : given.clone().data(),

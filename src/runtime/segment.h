@@ -73,7 +73,8 @@ struct Segment {
   std::vector<PlacedView*> arena_views;
   std::vector<std::shared_ptr<const void>> constants;
   size_t arena_bytes = 0;
-  std::byte* current_arena = nullptr;  // Where `arena_views` point.
+  const Node* hungriest_node = nullptr;  // The one with the largest buffer, to name if memory runs out.
+  std::byte* current_arena = nullptr;    // Where `arena_views` point.
 };
 
 /// Binds as many nodes from `begin` on as can be, which is none if the first needs to see a large tensor's data.

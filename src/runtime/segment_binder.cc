@@ -149,7 +149,7 @@ class SegmentBinder final : public Binder {
     if (is_in_arena && lifetimes_[view.buffer].bytes == bytes &&
         Layout::dense(view.rank()).admits(view.shape, view.strides)) {
       buffer_tensors_[view.buffer] = &value;
-      lifetimes_[view.buffer].bytes = 0;
+      lifetimes_[view.buffer].bytes = 0;  // It takes no room in the arena any more.
     } else {
       copy(add_view({nullptr, view.type, view.shape, dense_strides(view.shape)}, add_buffer(0, &value)), view);
     }
@@ -157,6 +157,10 @@ class SegmentBinder final : public Binder {
 
   void place_buffers() {
     segment_.arena_bytes = plan_arena(lifetimes_);
+    if (segment_.arena_bytes > 0) {
+      const Node* node = shapes_.nodes()[std::ranges::max(lifetimes_, {}, &Lifetime::bytes).first].node;
+      segment_.hungriest_node = node->origin ? node->origin.get() : node;
+    }
     for (PlacedView& view : segment_.views) {
       if (view.buffer == PlacedView::kConstant) continue;
       if (const Value* tensor = buffer_tensors_[view.buffer]) {

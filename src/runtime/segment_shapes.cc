@@ -12,7 +12,7 @@ constexpr int64_t kMostElementsComputedAtBind = 4096;
 
 SegmentShapes::SegmentShapes(const Plan& plan, size_t begin, const LiveTensors& live) : plan_(plan), live_(live) {
   for (const Node* node : std::span(plan.nodes()).subspan(begin)) {
-    if (!infer_node(*node)) break;
+    if (!can_plan(*node) || !infer_node(*node)) break;
   }
 }
 
@@ -38,6 +38,7 @@ const TensorInfo* SegmentShapes::info_of(const Value* value) {
 
 bool SegmentShapes::is_same_in_every_run(const Node& node, const Inference& inference) const {
   if (node.op->reads_only_shapes()) return true;
+  if (!node.op->is_foldable()) return false;
   for (size_t index = 0; index < inference.count(); ++index) {
     const bool is_fixed =
         !inference.has(index) || plan_.usage(*node.inputs[index]).is_constant || inference.constant(index) != nullptr;
@@ -47,6 +48,15 @@ bool SegmentShapes::is_same_in_every_run(const Node& node, const Inference& infe
     if (product(*inference.output(index).shape).number() > kMostElementsComputedAtBind) return false;
   }
   return true;
+}
+
+bool SegmentShapes::can_plan(const Node& node) const {
+  const auto is_plain = [](const Value* value) { return value == nullptr || !holds_objects(value->info.type); };
+  const auto is_there = [&](const Value* value) {
+    return value == nullptr || plan_.usage(*value).is_constant || slots_.contains(value) || live_[value->id];
+  };
+  return node.as<ImmediateOperator>() == nullptr && std::ranges::all_of(node.inputs, is_plain) &&
+         std::ranges::all_of(node.outputs, is_plain) && std::ranges::all_of(node.inputs, is_there);
 }
 
 bool SegmentShapes::infer_node(const Node& node) {

@@ -32,6 +32,7 @@ class SegmentShapes {
   bool computes_in_run(const Value& value) const;
 
  private:
+  bool can_plan(const Node& node) const;
   bool infer_node(const Node& node);
   const TensorInfo* info_of(const Value* value);
   bool is_same_in_every_run(const Node& node, const Inference& inference) const;

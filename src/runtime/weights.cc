@@ -1,61 +1,79 @@
 #include "runtime/weights.h"
 
 #include <atomic>
+#include <map>
+#include <utility>
 
 namespace ortolan {
 namespace {
 
-using UseCounts = std::vector<std::atomic<int>>;
+/// What all nodes share while they are prepared, on any threads.
+struct Packing {
+  struct Form {
+    std::mutex mutex;
+    std::shared_ptr<const void> packed;
+  };
+
+  explicit Packing(size_t value_count) : uses_left(value_count) {}
+
+  Form& form(const Value& value, const std::string& name) {
+    const std::scoped_lock lock(mutex);
+    return forms[{value.id, name}];
+  }
+
+  WeightArena arena;
+  std::vector<std::atomic<int>> uses_left;
+  std::mutex mutex;
+  std::map<std::pair<size_t, std::string>, Form> forms;
+};
 
 class NodePreparation final : public Preparation {
  public:
-  NodePreparation(const Node& node, WeightArena& arena, UseCounts& uses_left)
-      : node_(node), inputs_(node.input_infos()), arena_(arena), uses_left_(uses_left) {}
+  NodePreparation(const Node& node, Packing& packing) : node_(node), inputs_(node.input_infos()), packing_(packing) {}
 
-  Tensor take_constant(size_t index) override {
-    if (!inputs_.has(index) || !node_.inputs[index]->is_constant()) return {};
-    Value& value = *node_.inputs[index];
-    Tensor tensor = value.load();
-    --uses_left_[value.id];
-    if (value.use_count == 1) value.drop_weights();  // No other thread can be looking at it.
-    return tensor;
-  }
-
-  Memory allocate(size_t bytes) override { return arena_.allocate(bytes); }
   const Inputs& inputs() const override { return inputs_; }
 
  private:
+  std::shared_ptr<const void> pack_any(size_t index, const std::string& name, Make make) override {
+    if (!inputs_.has(index) || !node_.inputs[index]->is_constant()) return nullptr;
+    Value& value = *node_.inputs[index];
+    Packing::Form& form = packing_.form(value, name);
+    const std::scoped_lock lock(form.mutex);
+    if (!form.packed) form.packed = make(value.load(), [&](size_t bytes) { return packing_.arena.allocate(bytes); });
+    --packing_.uses_left[value.id];
+    if (value.use_count == 1) value.drop_weights();  // No other thread can be looking at it.
+    return form.packed;
+  }
+
   const Node& node_;
   Inputs inputs_;
-  WeightArena& arena_;
-  UseCounts& uses_left_;
+  Packing& packing_;
 };
 
 }  // namespace
 
 void prepare_weights(Graph& graph, Threads threads) {
   std::deque<Value>& values = graph.values();
-  UseCounts uses_left(values.size());
+  Packing packing(values.size());
   double weight_count = 0;
   for (const Value& value : values) {
-    uses_left[value.id] = value.use_count;
+    packing.uses_left[value.id] = value.use_count;
     if (value.is_constant()) weight_count += static_cast<double>(product(*value.info.shape).number());
   }
   threads = threads.for_cycles(weight_count / 8);
 
   std::vector<Node*> nodes;
   for (Node& node : graph.nodes()) nodes.push_back(&node);
-  WeightArena arena;
   threads.for_each(std::ssize(nodes), [&](int64_t index) {
     Node& node = *nodes[index];
-    NodePreparation preparation(node, arena, uses_left);
+    NodePreparation preparation(node, packing);
     OperatorPtr prepared = at_node(node, preparation.inputs(), [&] { return node.op->prepare(preparation); });
     if (prepared) node.op = std::move(prepared);
   });
 
   threads.for_each(std::ssize(values), [&](int64_t id) {
     Value& value = values[id];
-    if (uses_left[id] == 0) value.drop_weights();
+    if (packing.uses_left[id] == 0) value.drop_weights();
     if (value.read_data) value.info.data = std::exchange(value.read_data, nullptr)();
   });
 }

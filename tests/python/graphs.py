@@ -1,6 +1,7 @@
 """Building small models, and holding Ortolan to an oracle on them."""
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
@@ -104,3 +105,23 @@ def check(graph, *outputs, oracle=by_onnxruntime, feeds=None, tolerance=2e-5):
         assert_close(plain, expected, tolerance)
         assert_close(fast, expected, tolerance)
         assert_close(serial, fast, tolerance=0)
+
+
+def read_value(file, port):
+    kind = port.type.WhichOneof("value")
+    message, convert = {
+        "tensor_type": (onnx.TensorProto(), numpy_helper.to_array),
+        "sequence_type": (onnx.SequenceProto(), numpy_helper.to_list),
+        "optional_type": (onnx.OptionalProto(), numpy_helper.to_optional),
+    }[kind]
+    message.ParseFromString(file.read_bytes())
+    return convert(message)
+
+
+def read_case(folder):
+    """The feeds and the expected outputs in a folder laid out as the onnx package's tests are."""
+    graph, data = onnx.load(folder / "model.onnx").graph, folder / "test_data_set_0"
+    constants = {tensor.name for tensor in graph.initializer}
+    inputs = [port for port in graph.input if port.name not in constants]
+    feeds = {port.name: read_value(data / f"input_{k}.pb", port) for k, port in enumerate(inputs)}
+    return feeds, [read_value(data / f"output_{k}.pb", port) for k, port in enumerate(graph.output)]

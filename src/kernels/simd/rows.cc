@@ -44,6 +44,15 @@ HWY_INLINE float exponentiate_row(const SoftmaxRows& rows, int64_t row, float* t
   return exponentiate(count, cutoff, [&](int64_t i, auto access) { return access.load(x + i); }, to);
 }
 
+HWY_INLINE void log_softmax(const float* x, int64_t count, float* to) {
+  const auto logit = [&](int64_t i, auto access) { return access.load(x + i); };
+  const Vec largest = splat(reduce<QuickMaxReducer>(count, logit));
+  const Vec log_total = splat(__builtin_logf(exponentiate(count, -60, logit, to)));
+  for_each_vector(0, count, [&](int64_t i, auto access) {
+    access.store(hn::Sub(hn::Sub(logit(i, access), largest), log_total), to + i);
+  });
+}
+
 template <class Reducer, int Vectors, class Access>
 HWY_INLINE void reduce_column_strip(const float* x, int64_t stride, int64_t rows, Access access, float* out) {
   Vec totals[Vectors];
@@ -65,6 +74,10 @@ HWY_FLATTEN void softmax(const SoftmaxRows& arguments) {
   const SoftmaxRows rows = arguments;
   for (int64_t row = 0; row < rows.out.rows; ++row) {
     float* to = rows.out.data + row * rows.out.row_stride;
+    if (rows.gives_logarithms) {
+      log_softmax(rows.x.data + row * rows.x.row_stride, rows.out.columns, to);
+      continue;
+    }
     float factor = 1 / exponentiate_row(rows, row, to);
     if (rows.zeroes_nan_rows && __builtin_isnan(factor)) {
       __builtin_memset(to, 0, rows.out.columns * sizeof(float));
@@ -90,7 +103,8 @@ HWY_FLATTEN void normalize(const NormalizeRows& arguments) {
     float* to = rows.out.data + row * rows.out.row_stride;
 
     // The mean is subtracted before squaring: the mean of squares less the squared mean would cancel.
-    const float mean = mean_of(SumReducer{}, [&](int64_t i, auto access) { return access.load(x + i); });
+    const auto element = [&](int64_t i, auto access) { return access.load(x + i); };
+    const float mean = rows.subtracts_mean ? mean_of(SumReducer{}, element) : 0;
     const auto centred = [&](int64_t i, auto access) { return hn::Sub(access.load(x + i), splat(mean)); };
     const float inverse_deviation = 1 / __builtin_sqrtf(mean_of(SquaresReducer{}, centred) + rows.epsilon);
 

@@ -1,0 +1,72 @@
+#include "onnx/stored_graph.h"
+
+namespace ortolan::onnx {
+namespace {
+
+std::string string_in(Bytes message, uint64_t number) {
+  const std::optional<Field> field = find_field(message, number);
+  return field ? field->string() : "";
+}
+
+std::set<std::string> free_names(const StoredGraph& graph, const StoredAttributes& arguments, int depth) {
+  enum { kPortName = 1, kTensorName = 8, kSparseValues = 1 };
+  std::set<std::string> names;
+  for (const Bytes output : graph.outputs) names.insert(string_in(output, kPortName));
+  for (const StoredNode& node : graph.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    names.merge(captures_of(node, arguments, depth));
+  }
+
+  names.erase("");
+  for (const Bytes input : graph.inputs) names.erase(string_in(input, kPortName));
+  for (const Bytes initializer : graph.initializers) names.erase(string_in(initializer, kTensorName));
+  for (const Bytes initializer : graph.sparse_initializers) {
+    if (const std::optional<Field> values = find_field(initializer, kSparseValues))
+      names.erase(string_in(values->bytes(), kTensorName));
+  }
+  for (const StoredNode& node : graph.nodes) {
+    for (const std::string& output : node.outputs) names.erase(output);
+  }
+  return names;
+}
+
+}  // namespace
+
+StoredGraph::StoredGraph(Bytes message, const StoredAttributes& arguments) {
+  enum {
+    kNode = 1,
+    kName = 2,
+    kInitializer = 5,
+    kDescription = 10,
+    kInput = 11,
+    kOutput = 12,
+    kSparseInitializer = 15
+  };
+  for (const Field& field : Fields(message)) {
+    if (field.number() == kNode) nodes.push_back(read_node(field.bytes(), arguments));
+    if (field.number() == kName) name = field.string();
+    if (field.number() == kInitializer) initializers.push_back(field.bytes());
+    if (field.number() == kDescription) description = field.string();
+    if (field.number() == kInput) inputs.push_back(field.bytes());
+    if (field.number() == kOutput) outputs.push_back(field.bytes());
+    if (field.number() == kSparseInitializer) sparse_initializers.push_back(field.bytes());
+  }
+}
+
+void check_nesting(int depth) {
+  if (depth > kDeepestNesting)
+    fail(ErrorKind::Unsupported, "subgraphs and functions nest more than {} deep", kDeepestNesting);
+}
+
+std::set<std::string> captures_of(const StoredNode& node, const StoredAttributes& arguments, int depth) {
+  std::set<std::string> names;
+  for (const auto& [name, attribute] : node.attributes) {
+    const std::optional<Bytes> graph = graph_in(attribute);
+    if (!graph) continue;
+    check_nesting(depth + 1);
+    names.merge(free_names({*graph, arguments}, arguments, depth + 1));
+  }
+  return names;
+}
+
+}  // namespace ortolan::onnx

@@ -1,0 +1,203 @@
+// ONNX Runtime's attention operators.
+#include "ops/heads.h"
+#include "ops/operators.h"
+#include "ops/quantize.h"
+
+namespace ortolan {
+namespace {
+
+/// For what belongs to GPUs or to beam search, and would change the result if it were ignored.
+void refuse_options(Builder& node, std::initializer_list<const char*> flags, size_t first_refused_input) {
+  for (const char* flag : flags) {
+    if (node.attributes().flag(flag)) fail(ErrorKind::Unsupported, "attribute '{}' is not supported", flag);
+  }
+  if (node.input_count() > first_refused_input)
+    fail(ErrorKind::Unsupported, "inputs from number {} on are not supported", first_refused_input);
+}
+
+/// A mask of lengths, of ends and then starts, or of ones and zeros, as [batch, 1, queries or 1, keys].
+Expr keys_to_see(const Expr& mask, const Expr& batch, const Expr& key_count) {
+  if (mask.rank() > 3) fail(ErrorKind::Unsupported, "a mask of rank {} is not supported", mask.rank());
+  if (mask.rank() > 1) return less(0, unsqueeze(mask, mask.rank() == 2 ? Ints{1, 2} : Ints{1}));
+  const Expr bounds = cast(op("Pad", {mask, list_of(mask.builder(), {0, batch})}), DataType::Int64);
+  const Expr ends = reshape(slice(bounds, 0, 0, batch), {-1, 1, 1, 1});
+  const Expr starts = reshape(slice(bounds, 0, batch, batch * 2), {-1, 1, 1, 1});
+  return op("And", {less(iota(key_count), ends), op("GreaterOrEqual", {iota(key_count), starts})});
+}
+
+AttentionResult attend_with_masks(Builder& node, AttentionRecipe recipe, const Expr& mask) {
+  const DataType type = recipe.queries.type();
+  const Expr key_count = size_along(recipe.keys, 2);
+  if (mask)
+    recipe.add_bias(bias_of(keys_to_see(mask, size_along(recipe.keys, 0), key_count), type,
+                            node.attributes().real("mask_filter_value", -10000)));
+  if (node.attributes().flag("unidirectional")) {
+    const Expr query_count = size_along(recipe.queries, 2);
+    recipe.add_bias(
+        bias_of(is_not_ahead(unsqueeze(iota(query_count) + (key_count - query_count), {1}), key_count), type));
+  }
+  recipe.scale = node.attributes().real("scale", 0);
+  return attend(recipe);
+}
+
+/// From the queries, keys and values side by side. The past and the present hold keys and values stacked.
+void attend_to_projection(Builder& node, const Expr& projected, const Expr& mask, const Expr& past, const Expr& bias) {
+  const Ints widths = node.attributes().integers("qkv_hidden_sizes");
+  const std::vector<Expr> parts =
+      node.add("Split", {projected, widths.empty() ? Argument() : widths}, {{"axis", 2}}, 3);
+  const auto heads = [&](int64_t part) {
+    return after_past(past && part > 0 ? select(past, 0, part - 1) : Expr(),
+                      split_heads(parts[part], node.attributes().count("num_heads")));
+  };
+  const AttentionRecipe recipe{heads(0), heads(1), heads(2), bias};
+  node.set_output(merge_heads(attend_with_masks(node, recipe, mask).output));
+  if (node.wants_output(1)) node.set_output(concat({unsqueeze(recipe.keys, {0}), unsqueeze(recipe.values, {0})}, 0), 1);
+}
+
+void projecting_attention(Builder& node) {
+  enum : size_t { kInput, kWeights, kBias, kMask, kPast, kScoreBias, kPastLength };
+  refuse_options(node, {"do_rotary", "past_present_share_buffer"}, kPastLength);
+  const Expr projected = plus(op("MatMul", {node.input(kInput), node.input(kWeights)}), node.input(kBias));
+  attend_to_projection(node, projected, node.input(kMask), node.input(kPast), node.input(kScoreBias));
+}
+
+void quantized_attention(Builder& node) {
+  enum : size_t { kInput, kWeights, kBias, kInputScale, kWeightScale, kMask, kInputZero, kWeightZero, kPast, kEnd };
+  refuse_options(node, {"do_rotary", "past_present_share_buffer"}, kEnd);
+  const Expr sums =
+      integer_matmul(node.input(kInput), node.input(kInputZero), node.input(kWeights), node.input(kWeightZero));
+  const Expr projected = dequantize(sums, node.input(kInputScale) * node.input(kWeightScale), {}) + node.input(kBias);
+  attend_to_projection(node, projected, node.input(kMask), node.input(kPast), {});
+}
+
+void multi_head_attention(Builder& node) {
+  enum : size_t { kQueries, kKeys, kValues, kBias, kMask, kScoreBias, kPastKeys, kPastValues, kPastLength };
+  refuse_options(node, {}, kPastLength);
+  const int64_t head_count = node.attributes().count("num_heads");
+  Expr bias_start = list_of(node, {0});
+  const auto heads = [&](int64_t part) {
+    // Omitted keys or values are packed with the input before them, on an axis after the heads.
+    int64_t source = part;
+    while (!node.input(source)) --source;
+    const Expr given = node.input(source);
+    const Expr x = given.rank() == 5   ? transpose(select(given, 3, part - source), {0, 2, 1, 3})
+                   : given.rank() == 3 ? split_heads(given, head_count)
+                                       : given;
+    const Expr start = std::exchange(bias_start, bias_start + size_along(x, 3) * head_count);
+    return node.input(kBias) && given.rank() != 4
+               ? x + reshape(slice(node.input(kBias), 0, start, bias_start), {head_count, 1, -1})
+               : x;
+  };
+  const AttentionRecipe recipe{heads(kQueries), after_past(node.input(kPastKeys), heads(kKeys)),
+                               after_past(node.input(kPastValues), heads(kValues)), node.input(kScoreBias)};
+  const auto [output, stages] = attend_with_masks(node, recipe, node.input(kMask));
+  node.set_outputs({merge_heads(output), recipe.keys, recipe.values, stages[2]});
+}
+
+/// Positions are [batch, length], or a single one from which they count up.
+Expr rotate_at(const Expr& x, const Expr& positions, const Expr& cosines, const Expr& sines, bool is_interleaved) {
+  const Expr all = positions.rank() < 2 ? unsqueeze(iota(size_along(x, 2)) + positions, {0}) : positions;
+  return rotate(x, unsqueeze(gather(cosines, all), {1}), unsqueeze(gather(sines, all), {1}), is_interleaved);
+}
+
+void positioned_rotary_embedding(Builder& node) {
+  refuse_options(node, {"is_packed_batching"}, 4);
+  const Expr given = node.input(0);
+  const int64_t head_count = node.attributes().integer("num_heads", 0);
+  const Size heads = head_count > 0 ? Size(head_count) : size_along(given, -1) / (size_along(node.input(2), 1) * 2);
+  const Expr y = rotate_at(given.rank() == 3 ? split_heads(given, heads) : given, node.input(1), node.input(2),
+                           node.input(3), node.attributes().flag("interleaved"));
+  node.set_output(given.rank() == 3 ? merge_heads(y) : y);
+}
+
+/// A softmax whose denominator also has e to the power of each head's sink.
+AttentionRecipe::Hook softmax_with_sinks(const Expr& sinks) {
+  return [=](const Expr& scores) {
+    const Expr column =
+        op("Expand", {reshape(sinks, {-1, 1, 1}), list_of(sinks.builder(), {shape_of(scores, 0, 3), 1})});
+    return slice(op("Softmax", {concat({scores, column}, 3)}), 3, 0, -1);
+  };
+}
+
+void group_query_attention(Builder& node) {
+  enum : size_t {
+    kQueries,
+    kKeys,
+    kValues,
+    kPastKeys,
+    kPastValues,
+    kLastPositions,
+    kTotalLength,
+    kCosines,
+    kSines,
+    kPositionIds,
+    kScoreBias,
+    kSinks,
+    kKeyScale
+  };
+  refuse_options(node, {"sliding_window_cache", "kv_cache_bit_width"}, kKeyScale);
+  const Attributes& attributes = node.attributes();
+  const int64_t query_heads = attributes.count("num_heads");
+  const int64_t key_heads = attributes.count("kv_num_heads");
+  const std::vector<Expr> parts =
+      node.input(kKeys)
+          ? std::vector{split_heads(node.input(kQueries), query_heads), split_heads(node.input(kKeys), key_heads),
+                        split_heads(node.input(kValues), key_heads)}
+          : node.add("Split",
+                     {split_heads(node.input(kQueries), query_heads + 2 * key_heads),
+                      Ints{query_heads, key_heads, key_heads}},
+                     {{"axis", 1}}, 3);
+
+  // Each sequence of the batch has a past of its own length, except in the first prompt, which is padded at its end.
+  const Expr length = size_along(parts[0], 2);
+  const Expr total = reshape(cast(node.input(kTotalLength), DataType::Int64), {1});
+  const Expr ends = reshape(cast(node.input(kLastPositions), DataType::Int64), {-1}) + 1;
+  const Expr starts = where(op("Equal", {length, total}), 0, ends - length);
+  const Expr positions = unsqueeze(starts, {1}) + iota(length);
+  const auto turned = [&](const Expr& x) {
+    const Expr places = node.input(kPositionIds) ? node.input(kPositionIds) : positions;
+    return attributes.flag("do_rotary")
+               ? rotate_at(x, places, node.input(kCosines), node.input(kSines), attributes.flag("rotary_interleaved"))
+               : x;
+  };
+  const auto cached = [&](const Expr& given_past, const Expr& now) {
+    const Expr past = given_past ? given_past : slice(now, 2, 0, 0);
+    const Expr room =
+        op("Pad", {past, list_of(node, {0, op("Max", {total - size_along(past, 2), 0})}), Argument(), Ints{2}});
+    const Expr is_past = less(unsqueeze(iota(size_along(room, 2)), {1}), reshape(starts, {-1, 1, 1, 1}));
+    return op("TensorScatter", {where(is_past, room, 0), now, starts});
+  };
+  const Expr keys = cached(node.input(kPastKeys), turned(parts[1]));
+  const Expr values = cached(node.input(kPastValues), parts[2]);
+
+  const Expr query_places = unsqueeze(positions, {1, 3});
+  Expr is_seen = less(iota(total), reshape(ends, {-1, 1, 1, 1}));
+  if (attributes.flag("causal", true)) is_seen = op("And", {is_seen, is_not_ahead(query_places, total)});
+  if (const int64_t window = attributes.integer("local_window_size", -1); window > 0)
+    is_seen = op("And", {is_seen, less(query_places - window, iota(total))});
+
+  const DataType type = keys.type();
+  AttentionRecipe recipe{turned(parts[0]),
+                         slice(keys, 2, 0, total),
+                         slice(values, 2, 0, total),
+                         bias_of(is_seen, type, std::numeric_limits<float>::lowest()),
+                         attributes.real("scale", 0),
+                         attributes.real("softcap", 0)};
+  recipe.add_bias(node.input(kScoreBias));
+  if (node.input(kSinks) || attributes.integer("smooth_softmax", 0) == 1)
+    recipe.softmax = softmax_with_sinks(node.input(kSinks) ? node.input(kSinks) : number(node, type, 0));
+  const auto [output, stages] = attend(recipe);
+  node.set_outputs({merge_heads(output), keys, values, stages[attributes.integer("qk_output", 0) == 2 ? 3 : 1]});
+}
+
+}  // namespace
+
+void add_fused_attention(Registry& registry) {
+  registry.compose("com.microsoft.Attention", {2, 7}, {1, 2}, projecting_attention);
+  registry.compose("com.microsoft.QAttention", {5, 9}, {1, 2}, quantized_attention);
+  registry.compose("com.microsoft.MultiHeadAttention", {1, 10}, {1, 4}, multi_head_attention);
+  registry.compose("com.microsoft.GroupQueryAttention", {1, 17}, {1, 4}, group_query_attention);
+  registry.compose("com.microsoft.RotaryEmbedding", 4, 1, positioned_rotary_embedding);
+}
+
+}  // namespace ortolan

@@ -1,0 +1,35 @@
+#include "runtime/runner.h"
+
+namespace ortolan {
+
+std::vector<Tensor> Runner::run(std::span<const Tensor* const> inputs, Threads threads,
+                                const StepObserver& observer) const {
+  std::unique_ptr<Context> context = borrow_context();
+  try {
+    std::vector<Tensor> outputs = context->run(inputs, threads, observer);
+    give_back(std::move(context));
+    return outputs;
+  } catch (const Error&) {
+    give_back(std::move(context));
+    plan_.check_as_written(inputs);
+    throw;
+  }
+}
+
+std::unique_ptr<Context> Runner::borrow_context() const {
+  std::unique_lock lock(mutex_);
+  if (idle_contexts_.empty()) {
+    lock.unlock();
+    return std::make_unique<Context>(plan_);
+  }
+  std::unique_ptr<Context> context = std::move(idle_contexts_.back());
+  idle_contexts_.pop_back();
+  return context;
+}
+
+void Runner::give_back(std::unique_ptr<Context> context) const {
+  const std::scoped_lock lock(mutex_);
+  idle_contexts_.push_back(std::move(context));
+}
+
+}  // namespace ortolan

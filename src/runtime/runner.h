@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mutex>
+
+#include "runtime/context.h"
+
+namespace ortolan {
+
+/// A plan, with a context for each caller that is running it.
+class Runner final : public Body {
+ public:
+  Runner(Graph graph, Plan::Setting setting) : plan_(std::move(graph), setting) {}
+
+  const TensorInfo& output_info(size_t index) const override { return plan_.graph().outputs()[index]->info; }
+
+  std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads) const override {
+    return run(inputs, threads, nullptr);
+  }
+  std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads, const StepObserver& observer) const;
+
+ private:
+  std::unique_ptr<Context> borrow_context() const;
+  void give_back(std::unique_ptr<Context> context) const;
+
+  Plan plan_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Context>> idle_contexts_;
+};
+
+}  // namespace ortolan
