@@ -40,11 +40,11 @@ class Dft final : public Operator {
     const View& x = binder.transpose(binder.input(0, {order, Layout::Packing::Dense}), order);
     const View& out = binder.transpose(binder.output(0, {order, Layout::Packing::Dense}), order);
     const int64_t length = length_of(binder.node()).number();
-    binder.add_step([this, &x, &out, length, fourier = Fourier(length)](Threads threads) {
-      const double cycles = 40.0 * static_cast<double>(fourier.working_size());
-      threads.for_ranges(element_count(out.shape, 0, out.rank() - 2), cycles, [&](int64_t first, int64_t last) {
-        std::vector<Fourier::Complex> values(fourier.working_size());
-        Floats::visit(x.type, [&]<class T>() {
+    Floats::visit(x.type, [&]<class T>() {
+      binder.add_step([this, &x, &out, length, fourier = Fourier<T>(length)](Threads threads) {
+        const double cycles = 20.0 * static_cast<double>(fourier.working_size());
+        threads.for_ranges(element_count(out.shape, 0, out.rank() - 2), cycles, [&](int64_t first, int64_t last) {
+          std::vector<std::complex<T>> values(fourier.working_size());
           for (int64_t row = first; row < last; ++row) {
             load<T>(x, row, std::span(values).first(length));
             fourier.transform(values);
@@ -74,7 +74,7 @@ class Dft final : public Operator {
 
   /// The inverse is the conjugate of the forward transform of the conjugate.
   template <class T>
-  void load(const View& x, int64_t row, std::span<Fourier::Complex> values) const {
+  void load(const View& x, int64_t row, std::span<std::complex<T>> values) const {
     const int64_t parts = x.shape.back();
     const int64_t given = x.shape[x.rank() - 2];
     const int64_t length = std::ssize(values);
@@ -82,22 +82,22 @@ class Dft final : public Operator {
     for (int64_t k = 0; k < length; ++k) {
       const bool is_mirrored = gives_reals() && k > length / 2;
       const int64_t at = is_mirrored ? length - k : k;
-      const Fourier::Complex value =
-          at < given ? Fourier::Complex(from[at * parts], parts == 2 ? from[at * 2 + 1] : 0) : 0;
+      const std::complex<T> value =
+          at < given ? std::complex<T>(from[at * parts], parts == 2 ? from[at * 2 + 1] : 0) : 0;
       values[k] = is_inverse_ != is_mirrored ? std::conj(value) : value;
     }
   }
 
   template <class T>
-  void store(std::span<Fourier::Complex> values, bool was_real, const View& out, int64_t row) const {
+  void store(std::span<std::complex<T>> values, bool was_real, const View& out, int64_t row) const {
     const int64_t parts = out.shape.back();
     const int64_t count = out.shape[out.rank() - 2];
     const int64_t length = std::ssize(values);
     const double scale = is_inverse_ ? 1 / static_cast<double>(length) : 1;
     T* to = out.as<T>() + row * count * parts;
     for (int64_t k = 0; k < count; ++k) {
-      const bool is_real =
-          was_real && (k == 0 || 2 * k == length);  // Noise there would flip a phase between pi and -pi.
+      // Noise in a part that must be zero would flip a phase between pi and -pi.
+      const bool is_real = was_real && (k == 0 || 2 * k == length);
       to[k * parts] = static_cast<T>(values[k].real() * scale);
       if (parts == 2) to[k * 2 + 1] = is_real ? 0 : static_cast<T>(values[k].imag() * (is_inverse_ ? -scale : scale));
     }
@@ -138,9 +138,8 @@ OperatorEntry::Composition cosine_window(double a0, double a1, double a2) {
 /// Triangles whose corners are evenly spaced in mels, rounded down to bins.
 void mel_weight_matrix(Builder& node) {
   const auto real = [&](size_t index) { return reshape(cast(node.input(index), DataType::Float64), {}); };
-  const auto mels = [](const Expr& hertz) {
-    return op("Log", {hertz / 700 + 1});
-  };  // In any unit: only the spacing matters.
+  // In any unit: only the spacing matters.
+  const auto mels = [](const Expr& hertz) { return op("Log", {hertz / 700 + 1}); };
   const Expr points = cast(iota(as_size(node.input(0)) + 2), DataType::Float64);
   const Expr hertz =
       (op("Exp", {points * ((mels(real(4)) - mels(real(3))) / (real(0) + 2)) + mels(real(3))}) - 1) * 700;
