@@ -85,14 +85,24 @@ def by_reference(model, feeds):
 
 def assert_close(actual, expected, tolerance=2e-5):
     """Types, shapes and integers exactly; floats relative to the largest finite one."""
-    assert len(actual) == len(expected)
-    for result, truth in zip(actual, map(np.asarray, expected), strict=True):
-        assert (result.dtype, result.shape) == (truth.dtype, truth.shape)
-        if truth.dtype.kind == "f":
-            scale = np.abs(truth[np.isfinite(truth)]).max(initial=1e-30)
-            np.testing.assert_allclose(result, truth, rtol=0, atol=tolerance * float(scale))
+    for result, truth in zip(actual, expected, strict=True):
+        if isinstance(truth, dict):
+            assert list(result) == list(truth)
+            assert_close([np.array(list(result.values()))], [np.array(list(truth.values()))], tolerance)
+        elif isinstance(truth, list):
+            assert_close(result, truth, tolerance)
         else:
-            np.testing.assert_array_equal(result, truth)
+            assert_tensor_close(result, np.asarray(truth), tolerance)
+
+
+def assert_tensor_close(result, truth, tolerance):
+    assert (result.dtype, result.shape) == (truth.dtype, truth.shape)
+    if "float" in truth.dtype.name:
+        result, truth = np.float64(result), np.float64(truth)
+        scale = np.abs(truth[np.isfinite(truth)]).max(initial=1e-30)
+        np.testing.assert_allclose(result, truth, rtol=0, atol=tolerance * float(scale))
+    else:
+        np.testing.assert_array_equal(result, truth)
 
 
 def check(graph, *outputs, oracle=by_onnxruntime, feeds=None, tolerance=2e-5):
