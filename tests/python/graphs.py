@@ -47,10 +47,10 @@ class Graph:
         return self.constants[-1].name
 
     def __getattr__(self, operator):
-        def add(*arguments, outputs=1, name=None, **attributes):
+        def add(*arguments, outputs=1, name=None, domain=None, **attributes):
             names = [f"v{len(self.nodes)}_{k}" for k in range(outputs)]
             inputs = [self.name_of(argument) for argument in arguments]
-            self.nodes.append(helper.make_node(operator, inputs, names, name, **attributes))
+            self.nodes.append(helper.make_node(operator, inputs, names, name, domain=domain, **attributes))
             return names[0] if outputs == 1 else names
 
         return add
@@ -58,7 +58,10 @@ class Graph:
     def model(self, *outputs):
         ports = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.constants)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10)
+        versions = {"": self.opset, "ai.onnx.ml": 3, "com.microsoft": 1}
+        domains = sorted({""} | {node.domain for node in self.nodes if node.domain in versions})
+        imports = [helper.make_opsetid(domain, versions[domain]) for domain in domains]
+        return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
 
 def session(model, rewrite=True, threads=2):
