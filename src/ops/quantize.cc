@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "ops/checked.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
 #include "ops/operators.h"
@@ -39,6 +40,11 @@ class Pairs final : public Operator {
 
 Expr pairs_of(const Expr& x) {
   return x.builder().add(std::make_shared<Pairs>(), {x})[0];
+}
+
+/// An odd length and the even one after it make equally many pairs, so a product of pairs would not tell them apart.
+Expr with_length(const Expr& x, const Expr& length, std::string reason) {
+  return checked(x, op("Equal", {size_along(x, -1), length}), std::move(reason));
 }
 
 Expr minus(const Expr& x, const Expr& optional, DataType type) {
@@ -123,11 +129,12 @@ Expr integer_conv(Builder& node, const Expr& x, const Expr& x_zero_point, const 
     from_last.push_back(axis - 1);
   }
   to_last.push_back(1);
-  const auto paired = [&](const Expr& values) { return transpose(pairs_of(transpose(values, to_last)), from_last); };
+  const auto paired = [&](const Expr& channels_last) { return transpose(pairs_of(channels_last), from_last); };
   const auto [image, filter] = operands_as(DataType::Int16);
-  require(may_equal(x.dim(1), weights.dim(1) * group_count(node.attributes())),
-          "the input's channels do not fit the weights");
-  return node.add(std::make_shared<Conv>(node.attributes(), DataType::Int32), {paired(image), paired(filter)})[0];
+  const Expr pixels = with_length(transpose(image, to_last), size_along(weights, 1) * group_count(node.attributes()),
+                                  "the input's channels do not fit the weights");
+  return node.add(std::make_shared<Conv>(node.attributes(), DataType::Int32),
+                  {paired(pixels), paired(transpose(filter, to_last))})[0];
 }
 
 void qlinear_conv(Builder& node) {
@@ -163,9 +170,9 @@ Expr requantize(const Expr& steps, const Expr& zero_point, DataType type) {
 }
 
 Expr integer_matmul(const Expr& a, const Expr& a_zero_point, const Expr& b, const Expr& b_zero_point) {
-  require(may_equal(a.dim(-1), b.dim(b.rank() == 1 ? 0 : -2)),
-          "the left matrix has {} columns, but the right one has other rows", a.dim(-1));
-  const Expr left = pairs_of(minus(a, per_axis(a_zero_point, a, -2), DataType::Int16));
+  const Expr left = pairs_of(with_length(minus(a, per_axis(a_zero_point, a, -2), DataType::Int16),
+                                         size_along(b, b.rank() == 1 ? 0 : -2),
+                                         "the left matrix must have as many columns as the right one has rows"));
   const Expr right = minus(b, per_axis(b_zero_point, b, -1), DataType::Int16);
   Ints swap_last;
   for (int64_t axis = 0; axis < b.rank(); ++axis) swap_last.push_back(axis);

@@ -131,15 +131,26 @@ class Stepper {
         std::copy_n(state(row), hidden_, out);
       }
     }
+    if (views_.step_counts != nullptr) clear_empty_sequences();
   }
 
  private:
   T* state(int64_t row) const { return views_.state->as<T>() + (first_row_ + row) * hidden_; }
+  T* memory(int64_t row) const { return views_.memory->as<T>() + (first_row_ + row) * hidden_; }
   T* sums(int64_t row) const { return sums_.data() + row * width_; }
 
   const T* projected(int64_t row) const {
     const View& all = *views_.projected;
     return all.as<T>() + time_ * all.strides[0] + (first_row_ + row) * all.strides[1];
+  }
+
+  /// The standard does not say what they end in; ONNX Runtime gives zeros, not the first states.
+  void clear_empty_sequences() const {
+    for (int64_t row = 0; row < rows_; ++row) {
+      if (views_.step_counts->as<int64_t>()[first_row_ + row] != 0) continue;
+      std::fill_n(state(row), hidden_, T{0});
+      std::fill_n(memory(row), hidden_, T{0});
+    }
   }
 
   static void add(T* __restrict to, const T* more, int64_t count) {
@@ -201,7 +212,7 @@ class Stepper {
     T* output = input + hidden_;
     T* forget = output + hidden_;
     T* candidate = forget + hidden_;
-    T* __restrict memory = views_.memory->as<T>() + (first_row_ + row) * hidden_;
+    T* __restrict memory = this->memory(row);
     const T* peepholes = views_.inner != nullptr ? views_.inner->as<T>() : nullptr;
 
     add(input, projected(row), 4 * hidden_);

@@ -1,5 +1,5 @@
 // RNN, GRU and LSTM: for each direction, one product for the inputs of all steps, and then the recurrence.
-#include "ops/compose.h"
+#include "ops/checked.h"
 #include "ops/operators.h"
 #include "ops/recurrence.h"
 
@@ -76,11 +76,15 @@ void recurrent_layer(Builder& node, Cell::Kind kind) {
   const int64_t state_axis = is_batch_first ? 1 : 0;
   const Expr x = is_batch_first ? transpose(node.input(kX), {1, 0, 2}) : node.input(kX);
 
+  const int64_t sides = direction == Direction::Both ? 2 : 1;
   std::array<Arguments, 3> results;
-  for (int64_t side = 0; side < (direction == Direction::Both ? 2 : 1); ++side) {
+  for (int64_t side = 0; side < sides; ++side) {
     const Cell cell = cell_of(node.attributes(), kind, side, direction == Direction::Reverse || side == 1);
     const auto own = [&](size_t input, int64_t axis = 0) {
-      return node.input(input) ? select(node.input(input), axis, side) : Expr();
+      const Expr all = node.input(input);
+      if (!all) return all;
+      const Expr fits = op("Equal", {size_along(all, axis), sides});
+      return select(checked(all, fits, "weights and states need one entry for each direction"), axis, side);
     };
     Expr projected = op("MatMul", {x, transpose(own(kW), {1, 0})});
     Expr inner = own(kPeepholes);

@@ -3,7 +3,7 @@
 #include "base/convert.h"
 #include "graph/binder.h"
 #include "kernels/fourier.h"
-#include "ops/compose.h"
+#include "ops/checked.h"
 #include "ops/operators.h"
 
 namespace ortolan {
@@ -119,7 +119,8 @@ void stft(Builder& node) {
   const Expr step = as_size(node.input(1));
   const Expr length = node.input(3) ? as_size(node.input(3)) : window ? size_along(window, 0) : size_along(signal, 1);
   const Expr starts = iota((size_along(signal, 1) - length + step) / step) * step;
-  const Expr frames = gather(signal, unsqueeze(starts, {1}) + iota(length), 1);
+  const Expr frames = gather(checked(signal, less(0, step), "the frame step must be positive"),
+                             unsqueeze(starts, {1}) + iota(length), 1);
   node.set_output(op("DFT", {window ? frames * unsqueeze(window, {1}) : frames},
                      {{"onesided", node.attributes().integer("onesided", 1)}}));
 }

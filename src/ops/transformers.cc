@@ -1,4 +1,5 @@
 // The standard's operators for transformers and their relatives.
+#include "ops/checked.h"
 #include "ops/heads.h"
 #include "ops/operators.h"
 
@@ -30,18 +31,28 @@ void attention(Builder& node) {
                              : op("Pad", {bias, list_of(node, {0, key_count - size_along(bias, -1)}),
                                           number(node, type, -HUGE_VAL), Ints{-1}}));
   }
+  const Expr ends = node.input(kKeyCounts) ? reshape(node.input(kKeyCounts), {-1, 1, 1, 1}) : Expr();
+  if (ends) recipe.add_bias(bias_of(less(iota(key_count), ends), type));
   if (attributes.flag("is_causal")) {
-    const Expr positions = plus(iota(size_along(recipe.queries, 2)),
-                                node.input(kPastKeys) ? size_along(node.input(kPastKeys), 2) : Expr());
-    recipe.add_bias(bias_of(is_not_ahead(unsqueeze(positions, {1}), key_count), type));
+    // The queries follow the past or, in a cache that is kept outside, are the last of its keys.
+    const Expr query_count = size_along(recipe.queries, 2);
+    const Expr first = node.input(kPastKeys) ? size_along(node.input(kPastKeys), 2)
+                       : ends                ? ends - query_count
+                                             : Expr();
+    recipe.add_bias(bias_of(is_not_ahead(plus(unsqueeze(iota(query_count), {1}), first), key_count), type));
   }
-  if (node.input(kKeyCounts))
-    recipe.add_bias(bias_of(less(iota(key_count), reshape(node.input(kKeyCounts), {-1, 1, 1, 1})), type));
   if (attributes.data_type("softmax_precision", type) == DataType::Float64) {
     recipe.softmax = [&](const Expr& scores) { return cast(op("Softmax", {cast(scores, DataType::Float64)}), type); };
   }
 
-  const auto [output, stages] = attend(recipe);
+  auto [output, stages] = attend(recipe);
+  if (node.input(kMask) || ends) {
+    // A query that may see no key, such as left padding, gives zeros: a NaN would reach all the others in the next
+    // layer.
+    const Expr is_blind = op("Equal", {op("ReduceMax", {recipe.bias, Ints{-1}}), -HUGE_VAL});
+    output = where(is_blind, 0, output);
+    stages.back() = where(is_blind, 0, stages.back());
+  }
   const auto stage = static_cast<size_t>(attributes.integer("qk_matmul_output_mode", 0));
   if (stage >= stages.size()) fail(ErrorKind::InvalidModel, "attribute 'qk_matmul_output_mode' must be from 0 to 3");
   node.set_outputs({is_packed ? merge_heads(output) : output, recipe.keys, recipe.values, stages[stage]});
@@ -76,7 +87,7 @@ void rotary_embedding(Builder& node) {
   const Expr x = is_packed ? split_heads(given, node.attributes().count("num_heads")) : given;
   const int64_t turned = node.attributes().integer("rotary_embedding_dim", 0);
   const auto angles = [&](size_t index) {
-    const Expr rows = node.input(3) ? gather(node.input(index), node.input(3)) : node.input(index);
+    const Expr rows = node.input(3) ? rows_at(node.input(index), node.input(3)) : node.input(index);
     return unsqueeze(slice(rows, -1, 0, turned > 0 ? Size(turned / 2) : size_along(x, -1) / 2), {1});
   };
   const Expr y = rotate(x, angles(1), angles(2), node.attributes().flag("interleaved"));

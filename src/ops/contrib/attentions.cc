@@ -1,4 +1,5 @@
 // ONNX Runtime's attention operators.
+#include "ops/checked.h"
 #include "ops/heads.h"
 #include "ops/operators.h"
 #include "ops/quantize.h"
@@ -19,7 +20,10 @@ void refuse_options(Builder& node, std::initializer_list<const char*> flags, siz
 Expr keys_to_see(const Expr& mask, const Expr& batch, const Expr& key_count) {
   if (mask.rank() > 3) fail(ErrorKind::Unsupported, "a mask of rank {} is not supported", mask.rank());
   if (mask.rank() > 1) return less(0, unsqueeze(mask, mask.rank() == 2 ? Ints{1, 2} : Ints{1}));
-  const Expr bounds = cast(op("Pad", {mask, list_of(mask.builder(), {0, batch})}), DataType::Int64);
+  const Expr count = size_along(mask, 0);
+  const Expr given = checked(mask, op("Or", {op("Equal", {count, batch}), op("Equal", {count, batch * 2})}),
+                             "a mask with one axis needs one or two entries for each sequence");
+  const Expr bounds = cast(op("Pad", {given, list_of(mask.builder(), {0, batch})}), DataType::Int64);
   const Expr ends = reshape(slice(bounds, 0, 0, batch), {-1, 1, 1, 1});
   const Expr starts = reshape(slice(bounds, 0, batch, batch * 2), {-1, 1, 1, 1});
   return op("And", {less(iota(key_count), ends), op("GreaterOrEqual", {iota(key_count), starts})});
@@ -33,8 +37,8 @@ AttentionResult attend_with_masks(Builder& node, AttentionRecipe recipe, const E
                             node.attributes().real("mask_filter_value", -10000)));
   if (node.attributes().flag("unidirectional")) {
     const Expr query_count = size_along(recipe.queries, 2);
-    recipe.add_bias(
-        bias_of(is_not_ahead(unsqueeze(iota(query_count) + (key_count - query_count), {1}), key_count), type));
+    const Expr positions = iota(query_count) + (key_count - query_count);
+    recipe.add_bias(bias_of(is_not_ahead(unsqueeze(positions, {1}), key_count), type));
   }
   recipe.scale = node.attributes().real("scale", 0);
   return attend(recipe);
@@ -80,6 +84,7 @@ void multi_head_attention(Builder& node) {
     int64_t source = part;
     while (!node.input(source)) --source;
     const Expr given = node.input(source);
+    require(source == part || given.rank() == 5, "keys and values are omitted, but not packed with another input");
     const Expr x = given.rank() == 5   ? transpose(select(given, 3, part - source), {0, 2, 1, 3})
                    : given.rank() == 3 ? split_heads(given, head_count)
                                        : given;
@@ -97,7 +102,7 @@ void multi_head_attention(Builder& node) {
 /// Positions are [batch, length], or a single one from which they count up.
 Expr rotate_at(const Expr& x, const Expr& positions, const Expr& cosines, const Expr& sines, bool is_interleaved) {
   const Expr all = positions.rank() < 2 ? unsqueeze(iota(size_along(x, 2)) + positions, {0}) : positions;
-  return rotate(x, unsqueeze(gather(cosines, all), {1}), unsqueeze(gather(sines, all), {1}), is_interleaved);
+  return rotate(x, unsqueeze(rows_at(cosines, all), {1}), unsqueeze(gather(sines, all), {1}), is_interleaved);
 }
 
 void positioned_rotary_embedding(Builder& node) {
@@ -105,8 +110,12 @@ void positioned_rotary_embedding(Builder& node) {
   const Expr given = node.input(0);
   const int64_t head_count = node.attributes().integer("num_heads", 0);
   const Size heads = head_count > 0 ? Size(head_count) : size_along(given, -1) / (size_along(node.input(2), 1) * 2);
-  const Expr y = rotate_at(given.rank() == 3 ? split_heads(given, heads) : given, node.input(1), node.input(2),
-                           node.input(3), node.attributes().flag("interleaved"));
+  const int64_t turned = node.attributes().integer("rotary_embedding_dim", 0);
+  const auto table = [&](size_t input) {
+    return turned > 0 ? slice(node.input(input), 1, 0, turned / 2) : node.input(input);
+  };
+  const Expr y = rotate_at(given.rank() == 3 ? split_heads(given, heads) : given, node.input(1), table(2), table(3),
+                           node.attributes().flag("interleaved"));
   node.set_output(given.rank() == 3 ? merge_heads(y) : y);
 }
 
@@ -119,12 +128,34 @@ AttentionRecipe::Hook softmax_with_sinks(const Expr& sinks) {
   };
 }
 
+/// A cache with room for `total` entries: each sequence's past, `now` from its entry in `starts` on, and then zeros.
+Expr extended_cache(const Expr& given_past, const Expr& now, const Expr& starts, const Expr& total) {
+  const Expr past = given_past ? given_past : slice(now, 2, 0, 0);
+  const Expr past_size = size_along(past, 2);
+  const Expr places =
+      checked(starts, op("LessOrEqual", {starts, past_size}), "seqlens_k counts more entries than the past has");
+  const Expr room =
+      op("Pad", {past, list_of(now.builder(), {0, op("Max", {total - past_size, 0})}), Argument(), Ints{2}});
+  const Expr is_past = less(unsqueeze(iota(size_along(room, 2)), {1}), reshape(places, {-1, 1, 1, 1}));
+  return op("TensorScatter", {where(is_past, room, 0), now, places});
+}
+
+/// Queries, keys and values by head, from the first three inputs or packed in the first.
+std::vector<Expr> grouped_heads(Builder& node) {
+  const int64_t query_heads = node.attributes().count("num_heads");
+  const int64_t key_heads = node.attributes().count("kv_num_heads");
+  if (node.input(1)) {
+    return {split_heads(node.input(0), query_heads), split_heads(node.input(1), key_heads),
+            split_heads(node.input(2), key_heads)};
+  }
+  return node.add("Split",
+                  {split_heads(node.input(0), query_heads + 2 * key_heads), Ints{query_heads, key_heads, key_heads}},
+                  {{"axis", 1}}, 3);
+}
+
 void group_query_attention(Builder& node) {
   enum : size_t {
-    kQueries,
-    kKeys,
-    kValues,
-    kPastKeys,
+    kPastKeys = 3,
     kPastValues,
     kLastPositions,
     kTotalLength,
@@ -137,38 +168,34 @@ void group_query_attention(Builder& node) {
   };
   refuse_options(node, {"sliding_window_cache", "kv_cache_bit_width"}, kKeyScale);
   const Attributes& attributes = node.attributes();
-  const int64_t query_heads = attributes.count("num_heads");
-  const int64_t key_heads = attributes.count("kv_num_heads");
-  const std::vector<Expr> parts =
-      node.input(kKeys)
-          ? std::vector{split_heads(node.input(kQueries), query_heads), split_heads(node.input(kKeys), key_heads),
-                        split_heads(node.input(kValues), key_heads)}
-          : node.add("Split",
-                     {split_heads(node.input(kQueries), query_heads + 2 * key_heads),
-                      Ints{query_heads, key_heads, key_heads}},
-                     {{"axis", 1}}, 3);
+  const std::vector<Expr> parts = grouped_heads(node);
 
   // Each sequence of the batch has a past of its own length, except in the first prompt, which is padded at its end.
   const Expr length = size_along(parts[0], 2);
   const Expr total = reshape(cast(node.input(kTotalLength), DataType::Int64), {1});
-  const Expr ends = reshape(cast(node.input(kLastPositions), DataType::Int64), {-1}) + 1;
-  const Expr starts = where(op("Equal", {length, total}), 0, ends - length);
+  const Expr is_first_prompt = op("Equal", {length, total});
+  const Expr given_ends = reshape(cast(node.input(kLastPositions), DataType::Int64), {-1}) + 1;
+  const Expr fits = op("And", {op("LessOrEqual", {where(is_first_prompt, 0, length), given_ends}),
+                               op("LessOrEqual", {given_ends, total})});
+  const Expr ends =
+      checked(given_ends, fits, "seqlens_k + 1 must lie between the new length and total_sequence_length");
+  const Expr starts = where(is_first_prompt, 0, ends - length);
   const Expr positions = unsqueeze(starts, {1}) + iota(length);
+
+  // Of the first prompt's position ids, only the very first counts.
+  const Expr ids = node.input(kPositionIds);
+  const Expr places =
+      ids ? where(is_first_prompt, positions + slice(reshape(ids, {-1}), 0, 0, 1), slice(ids, 1, 0, length))
+          : positions;
   const auto turned = [&](const Expr& x) {
-    const Expr places = node.input(kPositionIds) ? node.input(kPositionIds) : positions;
-    return attributes.flag("do_rotary")
-               ? rotate_at(x, places, node.input(kCosines), node.input(kSines), attributes.flag("rotary_interleaved"))
-               : x;
+    if (!attributes.flag("do_rotary")) return x;
+    return rotate_at(x, slice(places, 1, 0, size_along(x, 2)), node.input(kCosines), node.input(kSines),
+                     attributes.flag("rotary_interleaved"));
   };
-  const auto cached = [&](const Expr& given_past, const Expr& now) {
-    const Expr past = given_past ? given_past : slice(now, 2, 0, 0);
-    const Expr room =
-        op("Pad", {past, list_of(node, {0, op("Max", {total - size_along(past, 2), 0})}), Argument(), Ints{2}});
-    const Expr is_past = less(unsqueeze(iota(size_along(room, 2)), {1}), reshape(starts, {-1, 1, 1, 1}));
-    return op("TensorScatter", {where(is_past, room, 0), now, starts});
-  };
-  const Expr keys = cached(node.input(kPastKeys), turned(parts[1]));
-  const Expr values = cached(node.input(kPastValues), parts[2]);
+  // A layer that shares another's cache brings no keys of its own: they are all in the past.
+  const Expr key_starts = starts + (length - size_along(parts[1], 2));
+  const Expr keys = extended_cache(node.input(kPastKeys), turned(parts[1]), key_starts, total);
+  const Expr values = extended_cache(node.input(kPastValues), parts[2], key_starts, total);
 
   const Expr query_places = unsqueeze(positions, {1, 3});
   Expr is_seen = less(iota(total), reshape(ends, {-1, 1, 1, 1}));
@@ -187,7 +214,9 @@ void group_query_attention(Builder& node) {
   if (node.input(kSinks) || attributes.integer("smooth_softmax", 0) == 1)
     recipe.softmax = softmax_with_sinks(node.input(kSinks) ? node.input(kSinks) : number(node, type, 0));
   const auto [output, stages] = attend(recipe);
-  node.set_outputs({merge_heads(output), keys, values, stages[attributes.integer("qk_output", 0) == 2 ? 3 : 1]});
+  node.set_outputs({merge_heads(output), keys, values});
+  if (node.wants_output(3))
+    node.set_output(attributes.integer("qk_output", 0) == 2 ? stages[3] : where(is_seen, stages[2], 0), 3);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // What ONNX Runtime's optimisers fuse, spelled out again for our own rewrites; and operators that the standard dropped.
 #include <numeric>
 
-#include "ops/compose.h"
+#include "ops/checked.h"
 #include "ops/operators.h"
 #include "ops/quantize.h"
 
@@ -104,14 +104,14 @@ void embed(Builder& node, const Expr& position_ids, FunctionRef<Expr(size_t, con
 
 void embed_layer_normalization(Builder& node) {
   embed(node, node.input(kPositionIds),
-        [&](size_t input, const Expr& rows) { return rows ? gather(node.input(input), rows) : node.input(input); });
+        [&](size_t input, const Expr& rows) { return rows ? rows_at(node.input(input), rows) : node.input(input); });
 }
 
 void quantized_embed_layer_normalization(Builder& node) {
   constexpr size_t kToScale = 6;
   constexpr size_t kToZeroPoint = 11;
   embed(node, {}, [&](size_t input, const Expr& rows) {
-    return dequantize(rows ? gather(node.input(input), rows) : node.input(input), node.input(input + kToScale),
+    return dequantize(rows ? rows_at(node.input(input), rows) : node.input(input), node.input(input + kToScale),
                       node.input(input + kToZeroPoint));
   });
 }

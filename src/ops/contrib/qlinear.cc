@@ -25,7 +25,8 @@ OperatorEntry::Composition quantized_binary(const char* type) {
 
 OperatorEntry::Composition quantized_unary(const char* type) {
   return [=](Builder& node) {
-    const Attributes attributes = node.attributes().at_opset(node.attributes().integer("opset", kNewestOpset));
+    Attributes attributes = node.attributes().at_opset(node.attributes().integer("opset", kNewestOpset));
+    attributes.set("axis", attributes.integer("axis", -1));  // QLinearSoftmax's default, whatever its opset is.
     const Expr x = real_input(node, 0);
     if (!attributes.flag("channels_last")) return set_quantized_output(node, op(type, {x}, attributes), 3);
 
