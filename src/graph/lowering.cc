@@ -1,5 +1,7 @@
 #include "graph/lowering.h"
 
+#include <set>
+
 #include "graph/builder.h"
 
 namespace ortolan {
@@ -8,23 +10,6 @@ namespace {
 bool should_widen(const Node& node) {
   const auto is_narrow = [](const Value* input) { return input != nullptr && is_narrow_float(input->info.type); };
   return node.entry != nullptr && node.entry->widens && std::ranges::any_of(node.inputs, is_narrow);
-}
-
-/// The same node on float32 inputs, with its results rounded to the type of its first input.
-void compose_in_float32(Builder& builder, const Node& node) {
-  Node wide = node;
-  for (size_t index = 0; index < node.inputs.size(); ++index) {
-    const Expr input = builder.input(index);
-    if (input && is_narrow_float(input.type())) wide.inputs[index] = &cast(input, DataType::Float32).value();
-  }
-  const DataType narrow = builder.input(0).type();
-  const std::vector<Expr> results = builder.emit(std::move(wide), node.outputs.size());
-  const auto [first_kept, last_kept] = node.entry->float32_outputs;
-  for (size_t index = 0; index < results.size(); ++index) {
-    const bool rounds = results[index].type() == DataType::Float32 && is_narrow_float(narrow) &&
-                        (index < first_kept || index >= last_kept);
-    builder.set_output(rounds ? cast(results[index], narrow) : results[index], index);
-  }
 }
 
 }  // namespace
@@ -62,6 +47,7 @@ std::vector<Value*> Lowering::emit(Node node) {
 
 std::vector<Value*> Lowering::lower(Node& node) {
   if (node.type == "Identity") return node.inputs;
+  if (moves_unrounded_values(node)) return compose(node);
   SmallVector<TensorInfo*> outputs;
   for (Value* output : node.outputs) outputs.push_back(&(output->info = {}));
   Inference inference(node.input_infos(), std::move(outputs));
@@ -105,6 +91,35 @@ std::vector<Value*> Lowering::compose(const Node& node) {
   Builder builder(*this, node);
   builder.build([&] { should_widen(node) ? compose_in_float32(builder, node) : node.entry->composition(builder); });
   return builder.results();
+}
+
+/// Such a node stays in float32 too, so that it does not part the nodes around it.
+bool Lowering::moves_unrounded_values(const Node& node) const {
+  static const std::set<std::string_view> movers{"Concat", "Flatten", "Reshape",   "Shape",    "Slice",
+                                                 "Split",  "Squeeze", "Transpose", "Unsqueeze"};
+  return movers.contains(node.type) && should_widen(node) && unrounded_.contains(node.inputs[0]);
+}
+
+/// The same node on float32 inputs. Its results are rounded to the type of its first input, but not for other nodes
+/// that come this way.
+void Lowering::compose_in_float32(Builder& builder, const Node& node) {
+  Node wide = node;
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    const Expr input = builder.input(index);
+    if (!input || !is_narrow_float(input.type())) continue;
+    const auto known = unrounded_.find(&input.value());
+    wide.inputs[index] = known != unrounded_.end() ? known->second : &cast(input, DataType::Float32).value();
+  }
+  const DataType narrow = builder.input(0).type();
+  const std::vector<Expr> results = builder.emit(std::move(wide), node.outputs.size());
+  const auto [first_kept, last_kept] = node.entry->float32_outputs;
+  for (size_t index = 0; index < results.size(); ++index) {
+    const bool rounds = results[index].type() == DataType::Float32 && is_narrow_float(narrow) &&
+                        (index < first_kept || index >= last_kept);
+    const Expr output = rounds ? cast(results[index], narrow) : results[index];
+    if (rounds) unrounded_[&output.value()] = &results[index].value();
+    builder.set_output(output, index);
+  }
 }
 
 }  // namespace ortolan

@@ -1,6 +1,8 @@
 // From the nodes that a model has to nodes that can run, with all that can be known of them at load.
 #pragma once
 
+#include <unordered_map>
+
 #include "graph/registry.h"
 #include "graph/symbols.h"
 
@@ -35,10 +37,15 @@ class Lowering {
   static bool infer_types(const Node& node, Inference& inference);
   void infer_shapes(const Node& node, Inference& inference);
   std::vector<Value*> compose(const Node& node);
+  bool moves_unrounded_values(const Node& node) const;
+  void compose_in_float32(Builder& builder, const Node& node);
 
   Graph& graph_;
   Setting setting_;
   Symbols symbols_;
+
+  /// For a narrow float that was computed as float32, the value before rounding.
+  std::unordered_map<const Value*, Value*> unrounded_;
 };
 
 }  // namespace ortolan
