@@ -7,7 +7,8 @@ namespace {
 
 class Lookup final : public ImmediateOperator {
  public:
-  explicit Lookup(const Tensor& keys) : index_(keys) {}
+  Lookup(const Tensor& keys, bool refuses_others)
+      : index_(keys), key_count_(keys.element_count()), refuses_others_(refuses_others) {}
 
   void infer_types(Inference& node) const override {
     if (!index_.accepts(node.type(0)))
@@ -17,11 +18,21 @@ class Lookup final : public ImmediateOperator {
 
   void infer_shapes(Inference& node) const override { node.set_shape(node.shape(0)); }
   std::vector<Tensor> compute(const Inputs& inputs, Threads /*threads*/) const override {
-    return {index_.places_of(inputs.dense(0))};
+    const Tensor x = inputs.dense(0);
+    const Tensor places = index_.places_of(x);
+    const std::span<const int64_t> all = places.values<int64_t>();
+    if (const auto other = refuses_others_ ? std::ranges::find(all, key_count_) : all.end(); other != all.end()) {
+      const Tensor names = x.cast(DataType::String);
+      fail(ErrorKind::Computation, "'{}' is not among its categories",
+           names.values<std::string>()[other - all.begin()]);
+    }
+    return {places};
   }
 
  private:
   KeyIndex index_;
+  int64_t key_count_;
+  bool refuses_others_;
 };
 
 }  // namespace
@@ -56,8 +67,8 @@ Tensor KeyIndex::places_of(const Tensor& values) const {
   return places;
 }
 
-Expr place_among(const Tensor& keys, const Expr& x) {
-  return x.builder().add(std::make_shared<Lookup>(keys), {x})[0];
+Expr place_among(const Tensor& keys, const Expr& x, bool refuses_others) {
+  return x.builder().add(std::make_shared<Lookup>(keys, refuses_others), {x})[0];
 }
 
 }  // namespace ortolan

@@ -30,6 +30,6 @@ class KeyIndex {
 };
 
 /// The same as a node.
-Expr place_among(const Tensor& keys, const Expr& x);
+Expr place_among(const Tensor& keys, const Expr& x, bool refuses_others = false);
 
 }  // namespace ortolan

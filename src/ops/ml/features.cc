@@ -59,9 +59,7 @@ void scaler(Builder& node) {
 void one_hot_encoder(Builder& node) {
   const Tensor categories = node.attributes().any_of({"cats_strings", "cats_int64s"});
   const int64_t count = categories.element_count();
-  Expr places = place_among(categories, node.input(0));
-  // An unknown category is then an index out of range, and so an error.
-  if (!node.attributes().flag("zeros", true)) places = gather(iota(list_of(node, {count})), places);
+  const Expr places = place_among(categories, node.input(0), /*refuses_others=*/!node.attributes().flag("zeros", true));
   node.set_output(cast(op("Equal", {unsqueeze(places, {-1}), iota(list_of(node, {count}))}), DataType::Float32));
 }
 

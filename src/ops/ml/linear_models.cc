@@ -9,10 +9,15 @@
 namespace ortolan {
 namespace {
 
-/// An attribute as a matrix with that many rows.
-Expr matrix_in(Builder& node, const std::string& name, int64_t rows) {
+/// An attribute as a matrix with that many rows, and that many columns if that is given.
+Expr matrix_in(Builder& node, const std::string& name, int64_t rows, std::optional<int64_t> columns = std::nullopt) {
   const Expr values = numbers_in(node, name);
   if (!values) fail(ErrorKind::InvalidModel, "attribute '{}' is missing", name);
+  const int64_t count = values.fixed_size(0);
+  if (rows <= 0 || count % rows != 0 || (columns && count / rows != *columns)) {
+    fail(ErrorKind::InvalidModel, "attribute '{}' has {} entries, but needs {} rows of {}", name, count, rows,
+         columns ? text("{}", *columns) : "one length");
+  }
   return reshape(values, {rows, -1});
 }
 
@@ -21,17 +26,20 @@ Expr dot_products(const Expr& rows, const Expr& other_rows) {
 }
 
 Expr linear_scores(Builder& node, int64_t count) {
-  return plus(dot_products(feature_rows(node), matrix_in(node, "coefficients", count)), numbers_in(node, "intercepts"));
+  return plus(dot_products(feature_rows(node), matrix_in(node, "coefficients", count)),
+              numbers_for_scores(node, "intercepts", count));
 }
 
 void linear_regressor(Builder& node) {
-  node.set_output(
-      transformed(linear_scores(node, node.attributes().integer("targets", 1)), transform_of(node.attributes())));
+  const int64_t targets = node.attributes().integer("targets", 1);
+  if (targets < 1) fail(ErrorKind::InvalidModel, "attribute 'targets' must be at least 1, not {}", targets);
+  node.set_output(transformed(linear_scores(node, targets), transform_of(node.attributes())));
 }
 
 void linear_classifier(Builder& node) {
   const Tensor labels = class_labels(node.attributes());
   const int64_t intercepts = std::ssize(node.attributes().reals("intercepts"));
+  if (intercepts > labels.element_count()) fail(ErrorKind::InvalidModel, "it has more intercepts than classes");
   const Expr scores = linear_scores(node, intercepts > 0 ? intercepts : labels.element_count());
   const Transform transform = transform_of(node.attributes());
   if (intercepts != 1 || labels.element_count() != 2)
@@ -61,7 +69,7 @@ Expr kernel_values(Builder& node, int64_t vector_count) {
 void svm_regressor(Builder& node) {
   const int64_t vector_count = node.attributes().integer("n_supports", 0);
   const Expr terms = vector_count > 0 ? kernel_values(node, vector_count) : feature_rows(node);
-  const Expr scores = plus(dot_products(terms, matrix_in(node, "coefficients", 1)), numbers_in(node, "rho"));
+  const Expr scores = plus(dot_products(terms, matrix_in(node, "coefficients", 1)), numbers_for_scores(node, "rho", 1));
   const bool detects_outliers = node.attributes().flag("one_class");
   node.set_output(detects_outliers ? where(less(0, scores), number(node, scores.type(), 1), -1)
                                    : transformed(scores, transform_of(node.attributes())));
@@ -73,11 +81,7 @@ class PairwiseCoupling final : public Operator {
  public:
   explicit PairwiseCoupling(int64_t classes) : classes_(classes) {}
 
-  void infer_shapes(Inference& node) const override {
-    require(may_equal(node.shape(0)[1], classes_ * (classes_ - 1) / 2),
-            "prob_a and prob_b need an entry for each pair of classes");
-    node.set_shape({node.shape(0)[0], classes_});
-  }
+  void infer_shapes(Inference& node) const override { node.set_shape({node.shape(0)[0], classes_}); }
 
   void bind(Binder& binder) const override {
     binder.add_step([this, &pairs = binder.dense_input(0), &out = binder.dense_output()](Threads threads) {
@@ -137,7 +141,7 @@ Contests one_against_one(Builder& node, const Ints& vectors_per_class) {
   const int64_t classes = std::ssize(vectors_per_class);
   const int64_t vector_count = std::accumulate(vectors_per_class.begin(), vectors_per_class.end(), int64_t{0});
   const Expr values = kernel_values(node, vector_count);
-  const Expr coefficients = matrix_in(node, "coefficients", classes - 1);
+  const Expr coefficients = matrix_in(node, "coefficients", classes - 1, vector_count);
 
   // Each class's vectors give it a term against each of the other classes.
   Arguments terms;
@@ -159,7 +163,8 @@ Contests one_against_one(Builder& node, const Ints& vectors_per_class) {
     }
   }
   const Expr all_terms = concat(terms, 1);
-  const Expr scores = plus(gather(all_terms, earlier, 1) + gather(all_terms, later, 1), numbers_in(node, "rho"));
+  const Expr scores =
+      plus(gather(all_terms, earlier, 1) + gather(all_terms, later, 1), numbers_for_scores(node, "rho", pairs));
   const Expr wins = cast(less(0, scores), DataType::Float32);
   return {scores,
           op("ReduceSum", {gather(concat({wins, 1 - wins}, 1), Tensor({classes, classes - 1}, contests), 1), Ints{2}},
@@ -172,8 +177,8 @@ void svm_classifier(Builder& node) {
   const Transform transform = transform_of(node.attributes());
   const Ints vectors_per_class = node.attributes().integers("vectors_per_class");
   if (vectors_per_class.empty()) {
-    const Expr scores =
-        plus(dot_products(feature_rows(node), matrix_in(node, "coefficients", classes)), numbers_in(node, "rho"));
+    const Expr scores = plus(dot_products(feature_rows(node), matrix_in(node, "coefficients", classes)),
+                             numbers_for_scores(node, "rho", classes));
     return node.set_outputs({gather(labels, best_in_rows(scores)), transformed(scores, transform)});
   }
   const auto is_count = [](int64_t count) { return count >= 0 && count <= INT32_MAX; };
@@ -183,8 +188,9 @@ void svm_classifier(Builder& node) {
 
   const auto [scores, votes] = one_against_one(node, vectors_per_class);
   Expr reported = classes == 2 ? concat({op("Neg", {scores}), scores}, 1) : scores;
-  if (const Expr slopes = numbers_in(node, "prob_a")) {
-    const Expr chances = op("Sigmoid", {op("Neg", {plus(scores * slopes, numbers_in(node, "prob_b"))})});
+  const int64_t pairs = classes * (classes - 1) / 2;
+  if (const Expr slopes = numbers_for_scores(node, "prob_a", pairs)) {
+    const Expr chances = op("Sigmoid", {op("Neg", {plus(scores * slopes, numbers_for_scores(node, "prob_b", pairs))})});
     reported = node.add(std::make_shared<PairwiseCoupling>(classes), {chances})[0];
   }
   node.set_outputs({gather(labels, best_in_rows(votes)), transformed(reported, transform)});

@@ -85,6 +85,13 @@ Expr numbers_in(Builder& node, const std::string& name, DataType type) {
   return values ? node.constant(values.cast(type)) : Expr();
 }
 
+Expr numbers_for_scores(Builder& node, const std::string& name, int64_t count, DataType type) {
+  const Expr numbers = numbers_in(node, name, type);
+  if (numbers && (numbers.rank() != 1 || (numbers.fixed_size(0) != 1 && numbers.fixed_size(0) != count)))
+    fail(ErrorKind::InvalidModel, "attribute '{}' must be a list of {}", name, count);
+  return numbers;
+}
+
 Tensor class_labels(const Attributes& attributes) {
   Tensor labels = attributes.any_of({"classlabels_strings", "classlabels_ints", "classlabels_int64s"});
   if (!labels) fail(ErrorKind::InvalidModel, "it has no class labels");

@@ -17,6 +17,9 @@ Expr feature_rows(Builder& node, DataType type = DataType::Float32);
 /// A list of numbers among the attributes, which may also be spelled as a tensor; nothing if there is none.
 Expr numbers_in(Builder& node, const std::string& name, DataType type = DataType::Float32);
 
+/// The same for a list with a number for each of `count` scores, or one for all.
+Expr numbers_for_scores(Builder& node, const std::string& name, int64_t count, DataType type = DataType::Float32);
+
 Tensor class_labels(const Attributes& attributes);
 
 /// The number of the largest in each row.

@@ -83,6 +83,7 @@ Forest read_numbered_forest(const Attributes& attributes, const std::string& pre
 /// The newer form, with branches and leaves in two tables that refer to each other by position.
 Forest read_indexed_forest(const Attributes& attributes) {
   const Columns nodes(attributes, "nodes_featureids");
+  const Columns leaves(attributes, "leaf_targetids");
   const Ints tests = nodes.integers("nodes_modes");
   const Ints missing_passes = nodes.flags("nodes_missing_value_tracks_true");
   const Ints features = nodes.integers("nodes_featureids");
@@ -90,8 +91,14 @@ Forest read_indexed_forest(const Attributes& attributes) {
   const auto children = [&](const std::string& side) {
     Ints places = nodes.integers("nodes_" + side + "nodeids");
     const Ints are_leaves = nodes.integers("nodes_" + side + "leafs");
-    for (size_t i = 0; i < places.size(); ++i)
-      places[i] = std::min<int64_t>(places[i], INT32_MAX) + (are_leaves[i] != 0 ? std::ssize(places) : 0);
+    for (size_t i = 0; i < places.size(); ++i) {
+      const bool is_leaf = are_leaves[i] != 0;
+      if (places[i] < 0 || places[i] >= std::ssize(is_leaf ? leaves : nodes)) {
+        fail(ErrorKind::InvalidModel, "nodes_{}nodeids names {} {}, which there is not", side,
+             is_leaf ? "leaf" : "node", places[i]);
+      }
+      if (is_leaf) places[i] += std::ssize(nodes);
+    }
     return places;
   };
   const Ints if_passed = children("true");
@@ -114,7 +121,6 @@ Forest read_indexed_forest(const Attributes& attributes) {
       forest.nodes.back().members.push_back(member[-1]);
     }
   }
-  const Columns leaves(attributes, "leaf_targetids");
   const Ints targets = leaves.integers("leaf_targetids");
   const std::vector<double> weights = leaves.reals("leaf_weights");
   for (size_t i = 0; i < leaves.size(); ++i) forest.nodes.emplace_back().votes.push_back({targets[i], weights[i]});
@@ -140,9 +146,8 @@ void tree_regressor(Builder& node) {
   forest.total = std::array{
       Sum, Average, Min, Max}[node.attributes().choice<size_t>("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
   const Expr sums = forest_scores(node, forest);
-  node.set_output(
-      cast(transformed(plus(sums, numbers_in(node, "base_values", sums.type())), transform_of(node.attributes())),
-           DataType::Float32));
+  const Expr scores = plus(sums, numbers_for_scores(node, "base_values", forest.target_count, sums.type()));
+  node.set_output(cast(transformed(scores, transform_of(node.attributes())), DataType::Float32));
 }
 
 void tree_classifier(Builder& node) {
@@ -152,7 +157,7 @@ void tree_classifier(Builder& node) {
   Forest forest = read_numbered_forest(attributes, "class");
   forest.target_count = labels.element_count();
   const Expr sums = forest_scores(node, forest);
-  Expr scores = plus(sums, numbers_in(node, "base_values", sums.type()));
+  Expr scores = plus(sums, numbers_for_scores(node, "base_values", forest.target_count, sums.type()));
 
   // Exporters give two classes one score, for the second: a probability if no weight is negative, else a margin.
   const Ints classes = attributes.integers("class_ids");
