@@ -18,20 +18,20 @@ class TfIdfVectorizer final : public ImmediateOperator {
   void infer_shapes(Inference& node) const override {
     Dims shape = node.shape(0);
     require(shape.size() == 1 || shape.size() == 2, "the input must be [words] or [texts, words]");
-    shape.back() = std::ssize(weights_);
+    shape.back() = width_;
     node.set_shape(std::move(shape));
   }
 
   std::vector<Tensor> compute(const Inputs& inputs, Threads threads) const override {
     const Tensor words = words_.places_of(inputs.dense(0));
     Shape shape = words.shape();
-    const int64_t length = std::exchange(shape.back(), std::ssize(weights_));
+    const int64_t length = std::exchange(shape.back(), width_);
     Tensor out = Tensor::zeros(DataType::Float32, shape);
     threads.for_ranges(shape.size() == 1 ? 1 : shape[0], 100.0 * static_cast<double>(length),
                        [&](int64_t first, int64_t last) {
                          for (int64_t row = first; row < last; ++row) {
                            count(words.values<int64_t>().subspan(row * length, length),
-                                 out.mutable_values<float>().subspan(row * weights_.size(), weights_.size()));
+                                 out.mutable_values<float>().subspan(row * width_, width_));
                          }
                        });
     return {out};
@@ -39,6 +39,11 @@ class TfIdfVectorizer final : public ImmediateOperator {
 
  private:
   enum class Mode { Count, Presence, WeightedCount };
+
+  struct Gram {
+    int64_t column = -1;  // None for the mere start of a longer one.
+    float weight = 0;
+  };
 
   TfIdfVectorizer(const Attributes& attributes, const Tensor& pool)
       : mode_(attributes.choice<Mode>("mode", {"TF", "IDF", "TFIDF"})),
@@ -55,23 +60,24 @@ class TfIdfVectorizer final : public ImmediateOperator {
         std::ranges::max(columns) > INT32_MAX) {
       fail(ErrorKind::InvalidModel, "ngram_counts or ngram_indexes do not fit the pool");
     }
+    Reals weights = attributes.reals("weights");
+    if (mode_ == Mode::Count || weights.empty()) weights.assign(columns.size(), 1);
+    if (weights.size() != columns.size()) fail(ErrorKind::InvalidModel, "it needs as many weights as ngram_indexes");
+    width_ = std::ranges::max(columns) + 1;
     size_t gram = 0;
     for (int64_t size = 1; size < std::ssize(starts); ++size) {
-      for (int64_t at = starts[size - 1]; at + size <= starts[size] && gram < columns.size(); at += size)
-        add_gram(std::span(words).subspan(at, size), columns[gram++]);
+      for (int64_t at = starts[size - 1]; at + size <= starts[size] && gram < columns.size(); at += size, ++gram)
+        add_gram(std::span(words).subspan(at, size), {columns[gram], weights[gram]});
     }
-    // Exporters order the weights by output column, as other engines read them.
-    weights_ = mode_ == Mode::Count ? Reals() : attributes.reals("weights");
-    weights_.resize(std::ranges::max(columns) + 1, 1);
   }
 
-  void add_gram(std::span<const int64_t> words, int64_t column) {
+  void add_gram(std::span<const int64_t> words, Gram gram) {
     int64_t node = 0;
     for (const int64_t word : words) {
-      node = children_.emplace(node * word_count_ + word, std::ssize(columns_)).first->second;
-      if (node == std::ssize(columns_)) columns_.push_back(-1);
+      node = children_.emplace(node * word_count_ + word, std::ssize(grams_)).first->second;
+      if (node == std::ssize(grams_)) grams_.emplace_back();
     }
-    columns_[node] = column;
+    grams_[node] = gram;
   }
 
   void count(std::span<const int64_t> words, std::span<float> out) const {
@@ -82,9 +88,9 @@ class TfIdfVectorizer final : public ImmediateOperator {
           const auto child = children_.find(node * word_count_ + words[at]);
           if (child == children_.end()) break;
           node = child->second;
-          const int64_t column = columns_[node];
+          const auto [column, weight] = grams_[node];
           if (column < 0 || size < shortest_ || (size == 1 && gap > 1)) continue;
-          out[column] = weights_[column] + (mode_ == Mode::Presence ? 0 : out[column]);
+          out[column] = weight + (mode_ == Mode::Presence ? 0 : out[column]);
         }
       }
     }
@@ -96,11 +102,11 @@ class TfIdfVectorizer final : public ImmediateOperator {
   int64_t most_skipped_;
   KeyIndex words_;
   int64_t word_count_;
-  Reals weights_;
+  int64_t width_;
 
-  // A tree of the n-grams: the child of each node for each word, and the column of the n-gram that ends at a node.
+  // A tree of the n-grams: the child of each node for each word, and the n-gram that ends at a node.
   std::unordered_map<int64_t, int64_t> children_;
-  Ints columns_{-1};
+  std::vector<Gram> grams_{Gram()};
 };
 
 }  // namespace
