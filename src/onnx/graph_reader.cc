@@ -21,6 +21,7 @@ struct Reading {
   Metadata& metadata;
   std::map<std::string, std::string> unknown_operators;  // With a node that uses each.
   int64_t nodes_from_functions = 0;
+  std::set<const StoredFunction*> open_functions;
 };
 
 /// A graph, or the body of a function, within which a name means one value.
@@ -196,6 +197,7 @@ class Scope {
       fail(ErrorKind::InvalidModel, "the function has only {} inputs and {} outputs", function.inputs.size(),
            function.outputs.size());
     }
+    if (!reading_.open_functions.insert(&function).second) fail(ErrorKind::InvalidModel, "the function calls itself");
     reading_.nodes_from_functions += std::ssize(function.nodes) + 1;
     if (reading_.nodes_from_functions > kMostNodesFromFunctions) {
       fail(ErrorKind::Unsupported, "the model's functions expand to more than {} nodes", kMostNodesFromFunctions);
@@ -216,6 +218,7 @@ class Scope {
       if (!call.name.empty()) node.name = text("{}/{}", call.name, node.name.empty() ? node.type : node.name);
     }
     body.add_in_dependency_order(nodes);
+    reading_.open_functions.erase(&function);
     for (size_t index = 0; index < call.outputs.size(); ++index) {
       if (!call.outputs[index].empty()) give_name(call.outputs[index], &body.output_named(function.outputs[index]));
     }

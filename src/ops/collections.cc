@@ -106,6 +106,7 @@ Tensor construct_sequence(const Inputs& inputs, const Attributes& /*attributes*/
 }
 
 TensorInfo describe_split(const Inputs& node, const Attributes& attributes) {
+  if (is_collection(node.type(0))) fail(ErrorKind::InvalidModel, "input 0 must be a tensor");
   TensorInfo item = node.info(0).without_symbols();
   if (item.shape && !item.shape->empty() && !node.has(1) && !attributes.flag("keepdims", true)) item.shape->pop_back();
   return sequence_of(item);
@@ -232,7 +233,11 @@ void add_collections(Registry& registry) {
         return items_of(inputs)[position_in(inputs, 1, std::ssize(items_of(inputs)) - 1)];
       });
   add(
-      "SequenceLength", 1, [](const Inputs&, const Attributes&) { return TensorInfo{DataType::Int64, Dims()}; },
+      "SequenceLength", 1,
+      [](const Inputs& node, const Attributes&) {
+        item_info(node);
+        return TensorInfo{DataType::Int64, Dims()};
+      },
       [](const Inputs& inputs, const Attributes&, Threads) { return Tensor({}, {std::ssize(items_of(inputs))}); });
   add("ConcatFromSequence", 1, describe_concatenation,
       [](const Inputs& inputs, const Attributes& attributes, Threads threads) {

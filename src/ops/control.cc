@@ -13,20 +13,41 @@ int64_t scalar_in(const Tensor& tensor, std::string_view what) {
   return tensor.type() == DataType::Bool ? *static_cast<const uint8_t*>(tensor.data()) : integers_of(tensor)[0];
 }
 
+/// One that cannot work on the shapes known at load is an error only if it is taken.
+struct Branch {
+  Branch(Builder& node, const Subgraph& subgraph) {
+    try {
+      body = node.compile(subgraph, {});
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Computation) throw;
+      failure = error.what();
+    }
+  }
+
+  const Body& taken() const {
+    require(body != nullptr, "{}", failure);
+    return *body;
+  }
+
+  BodyPtr body;
+  std::string failure;
+};
+
 class If final : public ControlFlow {
  public:
-  If(std::vector<TensorInfo> outputs, size_t capture_count, BodyPtr when_true, BodyPtr when_false)
+  If(std::vector<TensorInfo> outputs, size_t capture_count, Branch when_true, Branch when_false)
       : ControlFlow(std::move(outputs), capture_count),
         when_true_(std::move(when_true)),
         when_false_(std::move(when_false)) {}
 
   std::vector<Tensor> compute(const Inputs& inputs, Threads threads) const override {
-    return call(scalar_in(inputs.info(0).data, "condition") != 0 ? *when_true_ : *when_false_, {}, inputs, threads);
+    return call((scalar_in(inputs.info(0).data, "condition") != 0 ? when_true_ : when_false_).taken(), {}, inputs,
+                threads);
   }
 
  private:
-  BodyPtr when_true_;
-  BodyPtr when_false_;
+  Branch when_true_;
+  Branch when_false_;
 };
 
 void compose_if(Builder& node) {
@@ -36,11 +57,13 @@ void compose_if(Builder& node) {
   if (condition && condition->size() == 1 && all_numbers(*condition))
     return node.set_outputs(node.call(condition->back() != 0 ? when_true : when_false, {}));
 
-  BodyPtr first = node.compile(when_true, {});
-  BodyPtr second = node.compile(when_false, {});
+  Branch first(node, when_true);
+  Branch second(node, when_false);
+  const Body& one = (first.body ? first : second).taken();
+  const Body& other = second.body ? *second.body : one;
   std::vector<TensorInfo> outputs;
   for (size_t index = 0; index < node.output_count(); ++index)
-    outputs.push_back(common_info(first->output_info(index), second->output_info(index)));
+    outputs.push_back(common_info(one.output_info(index), other.output_info(index)));
   add_control_flow(
       node, std::make_shared<If>(std::move(outputs), node.captures().size(), std::move(first), std::move(second)));
 }
@@ -115,6 +138,7 @@ class SequenceMap final : public ControlFlow {
       : ControlFlow(std::move(outputs), capture_count), body_(std::move(body)) {}
 
   std::vector<Tensor> compute(const Inputs& inputs, Threads threads) const override {
+    require(inputs.type(0) == DataType::Sequence, "input 0 is an empty optional");
     const size_t length = inputs.info(0).data.items().size();
     std::vector<std::vector<Tensor>> gathered(output_count());
     for (size_t item = 0; item < length; ++item) {
@@ -138,6 +162,7 @@ class SequenceMap final : public ControlFlow {
 };
 
 void compose_sequence_map(Builder& node) {
+  if (node.input(0).type() != DataType::Sequence) fail(ErrorKind::InvalidModel, "input 0 must be a sequence");
   std::vector<TensorInfo> inputs;
   for (size_t index = 0; index < node.input_count(); ++index) {
     const TensorInfo& info = node.input(index).info();
@@ -197,6 +222,7 @@ BodyPtr compile_loop(Builder& node, const Subgraph& subgraph, std::vector<Tensor
 }
 
 TensorInfo stacked_info(const TensorInfo& turn, int64_t axis) {
+  if (is_collection(turn.type)) fail(ErrorKind::InvalidModel, "only tensors can be gathered from its turns");
   TensorInfo all = turn.without_symbols();
   if (all.shape) all.shape->insert(resolve_axis(axis, all.shape->size() + 1), Dim::unknown());
   return all;
