@@ -92,7 +92,12 @@ Tensor strings_of(const nb::object& array, const std::string& name) {
       throw Error(ErrorKind::InvalidArgument,
                   "input '" + name + "' holds a " + nb::type_name(item.type()).c_str() + ", not a string");
     }
-    const auto bytes = nb::borrow<nb::bytes>(is_text ? checked(PyUnicode_AsUTF8String(item.ptr())) : item);
+    const auto bytes = is_text ? nb::steal<nb::bytes>(PyUnicode_AsUTF8String(item.ptr())) : nb::borrow<nb::bytes>(item);
+    if (!bytes.is_valid()) {
+      const nb::python_error error;
+      throw Error(ErrorKind::InvalidArgument,
+                  "input '" + name + "' is not valid text: " + nb::str(error.value()).c_str());
+    }
     next++->assign(bytes.c_str(), bytes.size());
   }
   return strings;
@@ -168,8 +173,11 @@ Tensor Feeds::convert(nb::handle feed, const std::string& name, const Port* port
 }
 
 Tensor Feeds::convert_map(const nb::dict& entries, const std::string& name, const Port& port) {
-  return Tensor::map(borrow_array(entries.keys(), name, &port.parts.front()),
-                     borrow_array(entries.values(), name, &port.parts.back()));
+  const Tensor keys = borrow_array(entries.keys(), name, &port.parts.front());
+  const Tensor values = borrow_array(entries.values(), name, &port.parts.back());
+  if (keys.rank() != 1 || values.rank() != 1)
+    throw Error(ErrorKind::InvalidArgument, "input '" + name + "' must map single keys to single values");
+  return Tensor::map(keys, values);
 }
 
 Tensor Feeds::borrow_array(nb::handle feed, const std::string& name, const Port* port) {
