@@ -37,6 +37,23 @@ bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
 }
 
+/// Where a letter has more than two forms, PCRE2's "other case" may be a second small one. These are its capitals.
+std::string with_irregular_capitals(std::string_view text) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 20> kCapitals{{
+      {"\u00b5", "Μ"}, {"μ", "Μ"}, {"ι", "Ι"}, {"\u0345", "Ι"}, {"\u1fbe", "Ι"}, {"ς", "Σ"}, {"ϐ", "Β"},
+      {"ϑ", "Θ"},      {"ϕ", "Φ"}, {"ϖ", "Π"}, {"ϰ", "Κ"},      {"ϱ", "Ρ"},      {"ϵ", "Ε"}, {"ı", "I"},
+      {"ſ", "S"},      {"ẛ", "Ṡ"}, {"ǅ", "Ǆ"}, {"ǈ", "Ǉ"},      {"ǋ", "Ǌ"},      {"ǲ", "Ǳ"},
+  }};
+  std::string changed;
+  while (!text.empty()) {
+    const std::string_view letter = text.substr(0, character_size(text[0]));
+    const auto* found = std::ranges::find(kCapitals, letter, [](const auto& entry) { return entry.first; });
+    changed += found == kCapitals.end() ? letter : found->second;
+    text.remove_prefix(letter.size());
+  }
+  return changed;
+}
+
 std::string change_case(std::string_view text, bool goes_up) {
   std::string changed(text);
   if (is_ascii(text)) {
@@ -102,7 +119,7 @@ std::string to_lower(std::string_view text) {
 }
 
 std::string to_upper(std::string_view text) {
-  return change_case(text, true);
+  return is_ascii(text) ? change_case(text, true) : change_case(with_irregular_capitals(text), true);
 }
 
 }  // namespace ortolan

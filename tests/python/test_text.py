@@ -71,9 +71,8 @@ def test_normalizer_needs_no_locale(action, change, minds_case):
     check(g, y, oracle=[texts([change(word) for word in words[2 - minds_case :]])])
 
 
-@pytest.mark.xfail(strict=True, reason="PCRE2 gives another small form, not the capital, for letters with several")
 def test_capitals_of_letters_with_several_small_forms():
-    word = "μικρός"
+    word = "μικρός \u00b5 \u0131 \u017f \u01c5 \u03d1"
     g = Graph()
     check(g, g.StringNormalizer(g.input(texts(word)), case_change_action="UPPER"), oracle=[texts(word.upper())])
 
