@@ -95,11 +95,17 @@ class Dft final : public Operator {
     const int64_t length = std::ssize(values);
     const double scale = is_inverse_ ? 1 / static_cast<double>(length) : 1;
     T* to = out.as<T>() + row * count * parts;
+    const bool is_silent = std::ranges::all_of(values, [](std::complex<T> value) { return value == T(0); });
     for (int64_t k = 0; k < count; ++k) {
-      // Noise in a part that must be zero would flip a phase between pi and -pi.
-      const bool is_real = was_real && (k == 0 || 2 * k == length);
-      to[k * parts] = static_cast<T>(values[k].real() * scale);
-      if (parts == 2) to[k * 2 + 1] = is_real ? 0 : static_cast<T>(values[k].imag() * (is_inverse_ ? -scale : scale));
+      const auto real = static_cast<T>(values[k].real() * scale);
+      to[k * parts] = real;
+      if (parts == 1) continue;
+      const bool must_be_real = was_real && (k == 0 || 2 * k == length);
+      const T imaginary = must_be_real ? 0 : static_cast<T>(values[k].imag() * (is_inverse_ ? -scale : scale));
+      // Exporters spell a phase as Atan(imaginary / real), mended by signs. An exact 0 would make that -pi where
+      // PyTorch has pi, or NaN; the least number above it is as good a rounding, and does neither.
+      const bool spoils_phase = was_real && !is_silent && imaginary == 0 && real <= 0;
+      to[k * 2 + 1] = spoils_phase ? std::numeric_limits<T>::min() : imaginary;
     }
   }
 

@@ -74,3 +74,14 @@ def test_malformed_nodes_are_named(rng, operator, shape, arguments):
     y = getattr(g, operator)(*inputs, name="culprit")
     with pytest.raises(ortolan.Error, match="culprit"):
         session(g.model(y)).run(None, g.feeds)
+
+
+def test_a_phase_spelled_with_atan_is_never_nan_and_is_pi_on_the_negative_axis():
+    g = Graph()
+    spectrum = g.DFT(g.input(np.full((1, 8, 1), -1, np.float32)), onesided=1)
+    real, imaginary = (g.Gather(spectrum, np.int64(part), axis=2) for part in range(2))
+    angle, pi = g.Atan(g.Div(imaginary, real)), np.float32(np.pi)
+    turned = g.Where(g.Greater(imaginary, np.float32(0)), g.Add(angle, pi), g.Sub(angle, pi))
+    [phase] = session(g.model(g.Where(g.Less(real, np.float32(0)), turned, angle))).run(None, g.feeds)
+    assert phase[0, 0] == pi
+    assert np.isfinite(phase).all()
