@@ -105,6 +105,9 @@ struct Function {
 
 enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
 
+/// The element types that have vector conversions to or from float32.
+enum class Storage : uint8_t { Float16, Int8, UInt8, Int32, Other };
+
 /// A run of Winograd tiles, each 6x6 pixels in and 4x4 out. The transformed side is 36 matrices of tiles x channels.
 struct WinogradTiles {
   float* transformed;
@@ -157,6 +160,10 @@ struct Kernels {
 
   /// Writes the transpose of a matrix of `out.columns` contiguous rows. Any 32-bit elements pass unchanged.
   void (*transpose)(const float* from, int64_t from_stride, const Block& out);
+
+  /// These convert as many leading elements as they can, which may be none, and return that number.
+  int64_t (*widen)(Storage storage, const void* from, float* to, int64_t count);
+  int64_t (*narrow)(Storage storage, const float* from, void* to, int64_t count);
 
   /// Each row of `out` is a pixel. `weights` holds, for each tap, a row of channels padded to whole vectors.
   void (*depthwise)(const Taps& taps, const float* weights, const Finish& finish, const Block& out);

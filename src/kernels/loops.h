@@ -25,6 +25,8 @@ struct Patch {
   int64_t rows;
   int64_t columns;
   SmallVector<Lane> arrays;
+
+  bool is_dense(const Lane& lane) const { return lane.column_stride == 1 && (rows == 1 || lane.row_stride == columns); }
 };
 
 /// Loops in the memory order of the first array, to whose shape the others are broadcast, with axes merged where all

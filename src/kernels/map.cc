@@ -14,7 +14,7 @@ void map(Threads threads, const Loops& loops, FunctionRef<void(std::byte* const*
     SmallVector<std::byte*> dense;
     for (const Lane& lane : patch.arrays) {
       const size_t index = dense.size();
-      const bool is_dense = lane.column_stride == 1 && (patch.rows == 1 || lane.row_stride == patch.columns);
+      const bool is_dense = patch.is_dense(lane);
       dense.push_back(is_dense ? lane.data : storage.data() + index * count * kWidestElement);
       if (!is_dense && index > 0) {
         copy_lane(loops.type(index), {dense.back(), patch.columns, 1}, lane, patch.rows, patch.columns);

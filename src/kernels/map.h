@@ -15,9 +15,13 @@ struct Coefficients {
 /// `arrays` holds the output, then the inputs.
 using MapKernel = void (*)(std::byte* const* arrays, int64_t count, Coefficients coefficients);
 
+/// Compilers vectorise loops over bytes, but not over bools.
+template <class T>
+using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
+
 template <class Function, class Out, class... In>
 void map_kernel(std::byte* const* arrays, int64_t count, Coefficients coefficients) {
-  const auto loop = [&](Out* out, const In*... in) {
+  const auto loop = [&](Stored<Out>* out, const Stored<In>*... in) {
     for (int64_t i = 0; i < count; ++i) {
       if constexpr (std::invocable<Function, In...>) {
         out[i] = static_cast<Out>(Function()(in[i]...));
@@ -27,7 +31,7 @@ void map_kernel(std::byte* const* arrays, int64_t count, Coefficients coefficien
     }
   };
   [&]<size_t... Index>(std::index_sequence<Index...>) {
-    loop(reinterpret_cast<Out*>(arrays[0]), reinterpret_cast<const In*>(arrays[Index + 1])...);
+    loop(reinterpret_cast<Stored<Out>*>(arrays[0]), reinterpret_cast<const Stored<In>*>(arrays[Index + 1])...);
   }(std::index_sequence_for<In...>());
 }
 

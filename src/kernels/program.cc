@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "base/memory.h"
+#include "kernels/conversion.h"
 #include "kernels/copy.h"
 
 namespace ortolan {
@@ -28,6 +29,51 @@ void run_piece(const Program& program, SmallVector<Operand, 16>& registers, cons
     kernels().elementwise(instruction.function, registers[instruction.a], registers[instruction.b], result);
     registers.push_back(operand_of(result));
   }
+}
+
+/// A patch of the elements of one array, and room for it as dense float32 and as dense elements of its own type.
+struct Staging {
+  const Patch& patch;
+  const Lane& lane;
+  DataType type;
+  float* floats;
+  std::byte* elements;
+
+  Operand load() const {
+    if (type == DataType::Float32) return {lane.row<float>(0), lane.row_stride, lane.column_stride};
+    if (!patch.is_dense(lane)) copy_lane(type, {elements, patch.columns, 1}, lane, patch.rows, patch.columns);
+    convert_quickly(type, patch.is_dense(lane) ? lane.data : elements, DataType::Float32,
+                    reinterpret_cast<std::byte*>(floats), patch.rows * patch.columns);
+    return {floats, patch.columns, 1};
+  }
+
+  void store() const {
+    auto* results = reinterpret_cast<std::byte*>(floats);
+    if (type != DataType::Float32) {
+      std::byte* converted = patch.is_dense(lane) ? lane.data : elements;
+      convert_quickly(DataType::Float32, results, type, converted, patch.rows * patch.columns);
+      results = converted;
+    }
+    if (results != lane.data) copy_lane(type, lane, {results, patch.columns, 1}, patch.rows, patch.columns);
+  }
+};
+
+void run_staged(const Program& program, const Loops& loops, const Patch& patch) {
+  const int64_t count = patch.rows * patch.columns;
+  const Scratch<float> floats(std::ssize(patch.arrays) * count);
+  const Scratch<std::byte> elements(count * static_cast<int64_t>(sizeof(int64_t)));
+  const auto staging = [&](size_t index) {
+    return Staging{patch, patch.arrays[index], loops.type(index), floats.data() + index * count, elements.data()};
+  };
+  SmallVector<Operand> inputs;
+  for (size_t index = 1; index < patch.arrays.size(); ++index) inputs.push_back(staging(index).load());
+
+  const Lane& out = patch.arrays[0];
+  if (loops.type(0) == DataType::Float32 && out.column_stride == 1) {
+    return program.run(inputs, {out.row<float>(0), out.row_stride, patch.rows, patch.columns});
+  }
+  program.run(inputs, {floats.data(), patch.columns, patch.rows, patch.columns});
+  staging(0).store();
 }
 
 }  // namespace
@@ -68,18 +114,16 @@ void Program::run(std::span<const Operand> inputs, const Block& out) const {
 }
 
 void Program::run(Threads threads, const Loops& loops) const {
+  bool converts = false;
+  for (int index = 0; index <= input_count; ++index) converts |= loops.type(index) != DataType::Float32;
   loops.for_each_patch(threads, cycles_per_element(), [&](const Patch& patch) {
+    const Lane& out = patch.arrays[0];
+    if (converts || out.column_stride != 1) return run_staged(*this, loops, patch);
     SmallVector<Operand> inputs;
     for (const Lane& lane : std::span(patch.arrays).subspan(1)) {
       inputs.push_back({lane.row<float>(0), lane.row_stride, lane.column_stride});
     }
-    const Lane& out = patch.arrays[0];
-    if (out.column_stride == 1) return run(inputs, {out.row<float>(0), out.row_stride, patch.rows, patch.columns});
-
-    const Scratch<float> dense(patch.rows * patch.columns);
-    run(inputs, {dense.data(), patch.columns, patch.rows, patch.columns});
-    const Lane results{reinterpret_cast<std::byte*>(dense.data()), patch.columns, 1};
-    copy_lane(DataType::Float32, out, results, patch.rows, patch.columns);
+    run(inputs, {out.row<float>(0), out.row_stride, patch.rows, patch.columns});
   });
 }
 

@@ -36,7 +36,7 @@ struct Program {
   /// Inputs may have any strides, and may be `out` itself.
   void run(std::span<const Operand> inputs, const Block& out) const;
 
-  /// On whole tensors: `loops` holds the output, then the inputs.
+  /// On whole tensors: `loops` holds the output, then the inputs. Other numbers than float32 are cast on the way.
   void run(Threads threads, const Loops& loops) const;
 };
 

@@ -1,7 +1,7 @@
 #include "ops/cast.h"
 
-#include "base/convert.h"
 #include "graph/builder.h"
+#include "kernels/conversion.h"
 #include "ops/elementwise.h"
 #include "ops/operators.h"
 
@@ -12,7 +12,7 @@ void add_cast_step(Binder& binder, const View& to, const View& from, Rounding ro
   if (to.type == from.type) return binder.copy(to, from);
   binder.add_step([rounding, loops = loops_for_map(binder, to, {&from})](Threads threads) {
     map(threads, loops, [&](std::byte* const* arrays, int64_t count) {
-      convert_elements(loops.type(1), arrays[1], loops.type(0), arrays[0], count, rounding);
+      convert_quickly(loops.type(1), arrays[1], loops.type(0), arrays[0], count, rounding);
     });
   });
 }

@@ -27,7 +27,7 @@ class Where final : public Elementwise {
 
  private:
   void bind_loop(Binder& binder, const View& out, const Views& inputs) const override {
-    const auto select = [](uint8_t condition, const auto& a, const auto& b) { return condition != 0 ? a : b; };
+    const auto select = [](uint8_t condition, auto a, auto b) { return condition != 0 ? a : b; };
     visit_width(out.type, [&]<class T>() {
       add_map_step(binder, map_kernel<decltype(select), T, uint8_t, T, T>, {}, out, inputs);
     });

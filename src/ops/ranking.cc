@@ -8,6 +8,18 @@
 namespace ortolan {
 namespace {
 
+/// Skips whole blocks that lack `wanted`, in a loop that vectorises.
+int64_t start_of_block_with(float wanted, const float* line, int64_t length) {
+  constexpr int64_t kBlock = 32;
+  int64_t start = 0;
+  for (; start + kBlock < length; start += kBlock) {
+    int matches = 0;
+    for (int64_t i = 0; i < kBlock; ++i) matches += line[start + i] == wanted ? 1 : 0;
+    if (matches > 0) break;
+  }
+  return start;
+}
+
 class ArgExtreme final : public Operator {
  public:
   ArgExtreme(const Attributes& attributes, bool is_max)
@@ -81,6 +93,9 @@ class ArgExtreme final : public Operator {
     const int64_t step = takes_last_ ? -1 : 1;
     const int64_t stride = lines.inner;
     int64_t place = takes_last_ ? lines.length - 1 : 0;
+    if constexpr (std::same_as<T, float>) {
+      if (stride == 1 && !takes_last_ && !std::isnan(extreme)) place = start_of_block_with(extreme, line, lines.length);
+    }
     // A NaN is neither below nor above, so it stops the search, and no number is at the extreme of a line that has one.
     const int64_t last = takes_last_ ? 0 : lines.length - 1;
     while (place != last && line[place * stride] != extreme && !std::isnan(line[place * stride])) place += step;
@@ -143,17 +158,6 @@ class TopK final : public Operator {
   /// A key, of which the smallest is the best, and a place, of which the earliest wins a tie. With all types ranked by
   /// such keys, the sorting is compiled once.
   using Candidate = std::pair<uint64_t, int64_t>;
-
-  template <class T>
-  static uint64_t ascending_key(T value) {
-    constexpr uint64_t kSign = uint64_t{1} << 63;
-    if constexpr (std::floating_point<T>) {
-      const auto bits = std::bit_cast<uint64_t>(static_cast<double>(value) + 0.0);  // Adding 0 makes -0 the same as 0.
-      return std::isnan(value) ? UINT64_MAX : bits ^ (static_cast<uint64_t>(static_cast<int64_t>(bits) >> 63) | kSign);
-    } else {
-      return static_cast<uint64_t>(value) ^ (std::signed_integral<T> ? kSign : 0);
-    }
-  }
 
   static void keep_best(std::vector<Candidate>& candidates, int64_t k) {
     std::nth_element(candidates.begin(), candidates.begin() + k - 1, candidates.end());

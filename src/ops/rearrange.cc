@@ -1,4 +1,5 @@
-// Operators that move or choose elements by a formula, composed from views, gathers and comparisons.
+// Operators that move or choose elements by a formula, mostly composed from views, gathers and comparisons.
+#include "graph/binder.h"
 #include "ops/compose.h"
 #include "ops/operators.h"
 
@@ -35,15 +36,49 @@ void eye_like(Builder& node) {
   node.set_output(cast(is_one, node.attributes().data_type("dtype", x.type())));
 }
 
-void trilu(Builder& node) {
-  const Expr x = node.input(0);
-  const Expr k = node.input(1) ? reshape(node.input(1), {}) : number(node, DataType::Int64, 0);
-  const Expr first_kept =
-      unsqueeze(iota(size_along(x, -2)), {1}) + op("Clip", {k, -(int64_t{1} << 50), int64_t{1} << 50});
-  const Expr is_kept = op(node.attributes().flag("upper", true) ? "GreaterOrEqual" : "LessOrEqual",
-                          {iota(size_along(x, -1)), first_kept});
-  node.set_output(where(is_kept, x, Tensor::zeros(x.type(), {})));
-}
+class Trilu final : public Operator {
+ public:
+  explicit Trilu(const Attributes& attributes) : is_upper_(attributes.flag("upper", true)) {}
+
+  void infer_types(Inference& node) const override {
+    node.require_type(1, TypeList<int64_t>::contains);
+    node.set_type(node.type(0));
+  }
+
+  void infer_shapes(Inference& node) const override {
+    require(node.rank(0) >= 2, "the input must have at least 2 axes");
+    require(!node.has(1) || may_equal(product(node.shape(1)), 1), "k must be one number");
+    node.set_shape(node.shape(0));
+  }
+
+  void bind(Binder& binder) const override {
+    const View* k = binder.node().has(1) ? &binder.input(1) : nullptr;
+    binder.add_step([this, k, &x = binder.dense_input(0), &out = binder.dense_output()](Threads threads) {
+      visit_width(x.type, [&]<class T>() { keep_triangle<T>(threads, x, k == nullptr ? 0 : *k->as<int64_t>(), out); });
+    });
+  }
+
+ private:
+  template <class T>
+  void keep_triangle(Threads threads, const View& x, int64_t k, const View& out) const {
+    const int64_t rows = x.shape[x.rank() - 2];
+    const int64_t length = x.shape.back();
+    const int64_t first_border = std::clamp(k, -rows, length) + (is_upper_ ? 0 : 1);
+    threads.for_ranges(element_count(x.shape) / length, static_cast<double>(length) / 2,
+                       [&](int64_t first, int64_t last) {
+                         for (int64_t row = first; row < last; ++row) {
+                           const int64_t border = std::clamp<int64_t>(first_border + row % rows, 0, length);
+                           const int64_t kept = is_upper_ ? border : 0;
+                           const int64_t kept_count = is_upper_ ? length - border : border;
+                           T* to = out.as<T>() + row * length;
+                           std::copy_n(x.as<T>() + row * length + kept, kept_count, to + kept);
+                           std::fill_n(to + (is_upper_ ? 0 : border), length - kept_count, T());
+                         }
+                       });
+  }
+
+  bool is_upper_;
+};
 
 void one_hot(Builder& node) {
   const int64_t axis = node.attributes().integer("axis", -1);
@@ -89,7 +124,7 @@ void add_rearrangements(Registry& registry) {
   add("DepthToSpace", 1, depth_to_space);
   add("SpaceToDepth", 1, space_to_depth);
   add("EyeLike", 1, eye_like);
-  add("Trilu", {1, 2}, trilu);
+  registry.add<Trilu>("Trilu", {1, 2});
   add("OneHot", 3, one_hot);
   add("ReverseSequence", 2, reverse_sequence);
   add("Compress", 2, compress);

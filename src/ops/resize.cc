@@ -38,10 +38,29 @@ void pick_nearest(Threads threads, const View& x, const OffsetTables& offsets, b
       });
 }
 
+/// Both tensors are dense [rows, pixels].
+template <class T>
+void interpolate_rows(Threads threads, const T* x, const AxisSamples& samples, int64_t rows, int64_t input, T* out) {
+  const int64_t taps = samples.taps;
+  const int64_t output = std::ssize(samples.indices) / taps;
+  threads.for_ranges(rows, static_cast<double>(2 * taps * output), [&](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      for (int64_t pixel = 0, tap = 0; pixel < output; ++pixel) {
+        double sum = 0;
+        for (const int64_t end = tap + taps; tap < end; ++tap) {
+          if (samples.weights[tap] != 0) sum += samples.weights[tap] * x[row * input + samples.indices[tap]];
+        }
+        out[row * output + pixel] = static_cast<T>(sum);
+      }
+    }
+  });
+}
+
 /// Both tensors are dense [outer, pixels, inner].
 template <class T>
 void interpolate(Threads threads, const T* x, const AxisSamples& samples, int64_t outer, int64_t input, int64_t inner,
                  T* out) {
+  if (inner == 1) return interpolate_rows(threads, x, samples, outer, input, out);
   const int64_t output = std::ssize(samples.indices) / samples.taps;
   threads.for_ranges(outer * output, static_cast<double>(samples.taps * (inner + 4)) / 2,
                      [&](int64_t first, int64_t last) {

@@ -51,6 +51,27 @@ class NonZero final : public ImmediateOperator {
   }
 };
 
+Ints order_by(FunctionRef<bool(int64_t, int64_t)> is_before, size_t count) {
+  Ints order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), is_before);
+  return order;
+}
+
+Ints order_of_keys(std::vector<std::pair<uint64_t, int64_t>> keyed) {
+  std::sort(keyed.begin(), keyed.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  Ints order;
+  for (const auto& [key, index] : keyed) order.push_back(index);
+  return order;
+}
+
+template <class T>
+Ints order_of_numbers(std::span<const T> numbers) {
+  std::vector<std::pair<uint64_t, int64_t>> keyed;
+  for (const T number : numbers) keyed.emplace_back(ascending_key(number), keyed.size());
+  return order_of_keys(std::move(keyed));
+}
+
 class Unique final : public ImmediateOperator {
  public:
   explicit Unique(const Attributes& attributes)
@@ -85,9 +106,14 @@ class Unique final : public ImmediateOperator {
     Ints inverse(shape[axis]);
     Comparable::visit(x.type(), [&]<class T>() {
       const auto item = [all = items.values<T>(), width](int64_t index) { return all.subspan(index * width, width); };
-      groups = group(inverse, [&](int64_t a, int64_t b) {
+      const auto is_before = [&](int64_t a, int64_t b) {
         return std::ranges::lexicographical_compare(item(a), item(b), kSortsBefore);
-      });
+      };
+      Ints sorted;
+      if constexpr (std::is_arithmetic_v<T>) {
+        if (width == 1) sorted = order_of_numbers(items.values<T>());
+      }
+      groups = group(sorted.empty() ? order_by(is_before, inverse.size()) : std::move(sorted), is_before, inverse);
     });
 
     Shape result_shape = shape;
@@ -115,10 +141,7 @@ class Unique final : public ImmediateOperator {
   };
 
   /// Also fills in, for each item, the number of its group.
-  std::vector<Group> group(Ints& inverse, FunctionRef<bool(int64_t, int64_t)> is_before) const {
-    Ints sorted(inverse.size());
-    std::iota(sorted.begin(), sorted.end(), 0);
-    std::sort(sorted.begin(), sorted.end(), is_before);
+  std::vector<Group> group(Ints sorted, FunctionRef<bool(int64_t, int64_t)> is_before, Ints& inverse) const {
     std::vector<Group> groups;
     for (const int64_t item : sorted) {
       if (groups.empty() || is_before(groups.back().first, item)) groups.push_back({item, 0, std::ssize(groups)});

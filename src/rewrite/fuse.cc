@@ -1,3 +1,4 @@
+#include "base/convert.h"
 #include "ops/product.h"
 #include "rewrite/rewrite.h"
 
@@ -73,6 +74,12 @@ bool absorb_a_producer(Graph& graph, Node& node) {
   return false;
 }
 
+/// Only between types whose casts have no settings and cannot fail.
+bool is_plain_cast(const Node* node) {
+  return node != nullptr && node->type == "Cast" && Convertible::contains(node->inputs[0]->info.type) &&
+         Convertible::contains(node->output().info.type);
+}
+
 }  // namespace
 
 void fuse_chains(Graph& graph) {
@@ -108,6 +115,32 @@ void fuse_epilogues(Graph& graph) {
     node.origin = producer.origin;
     graph.redefine(node, producer.type + "+" + node.type, product.followed_by(std::move(follower.program)),
                    std::move(inputs));
+  });
+}
+
+void fuse_casts(Graph& graph) {
+  const auto redefine = [&](Node& node, std::string type, const Formula& formula) {
+    graph.redefine(node, std::move(type), std::make_shared<Chain>(formula.program, node.output().info.type),
+                   formula.inputs);
+  };
+  graph.edit([&](Node& node) {
+    if (!is_plain_cast(&node)) return;
+    const Value& link = *node.inputs[0];
+    if (link.info.type != DataType::Float32 || !can_absorb(node, link)) return;
+    if (const std::optional<Formula> formula = formula_of(link.producer))
+      redefine(node, link.producer->type + "+Cast", *formula);
+  });
+  graph.edit([&](Node& node) {
+    std::optional<Formula> formula = formula_of(&node);
+    if (!formula) return;
+    bool absorbs = false;
+    for (Value*& input : formula->inputs) {
+      if (input->info.type != DataType::Float32 || !is_plain_cast(input->producer) || !can_absorb(node, *input))
+        continue;
+      input = input->producer->inputs[0];
+      absorbs = true;
+    }
+    if (absorbs) redefine(node, "Cast+" + node.type, *formula);
   });
 }
 

@@ -13,6 +13,7 @@ std::vector<Node> rewrite(Lowering& lowering, Threads threads) {
   allow_fast_convolution(graph);
   fuse_chains(graph);
   fuse_epilogues(graph);
+  fuse_casts(graph);
   return written;
 }
 

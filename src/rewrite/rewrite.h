@@ -30,4 +30,7 @@ void allow_fast_convolution(Graph& graph);
 void fuse_chains(Graph& graph);
 void fuse_epilogues(Graph& graph);
 
+/// Has programs read and write other types than float32. It comes last, as the passes above expect only float32.
+void fuse_casts(Graph& graph);
+
 }  // namespace ortolan

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "base/convert.h"
+#include "kernels/conversion.h"
 #include "kernels/program.h"
 #include "support.h"
 
@@ -40,6 +40,13 @@ TEST(Elementwise, FunctionsKeepTheirStatedAccuracy) {
   EXPECT_TRUE(stays_within(Opcode::Silu, [](double x) { return x / (1 + std::exp(-x)); }, 5e-7, 1e-36));
   EXPECT_TRUE(
       stays_within(Opcode::Gelu, [](double x) { return x / 2 * (1 + std::erf(x / std::numbers::sqrt2)); }, 5e-7, 1e-6));
+  EXPECT_TRUE(stays_within(Opcode::Exp, [](double x) { return std::exp(x); }, 5e-7));
+  EXPECT_TRUE(stays_within(Opcode::Log, [](double x) { return std::log(x); }, 5e-7));
+  EXPECT_TRUE(stays_within(Opcode::Sin, [](double x) { return std::sin(x); }, 0, 2e-7));
+  EXPECT_TRUE(stays_within(Opcode::Cos, [](double x) { return std::cos(x); }, 0, 2e-7));
+  EXPECT_TRUE(stays_within(Opcode::Round, [](double x) { return std::nearbyint(x); }, 0, 0));
+  EXPECT_TRUE(stays_within(Opcode::Floor, [](double x) { return std::floor(x); }, 0, 0));
+  EXPECT_TRUE(stays_within(Opcode::Ceil, [](double x) { return std::ceil(x); }, 0, 0));
 }
 
 TEST(Elementwise, ProgramsBroadcastOperandsOfAnyOrder) {
@@ -65,6 +72,27 @@ TEST(Elementwise, ProgramsBroadcastOperandsOfAnyOrder) {
       };
       ASSERT_EQ(read(out), std::max(read(a) - read(b), read(a)) * read(b)) << seed;
     }
+  }
+}
+
+TEST(Conversion, VectorsMatchPlainLoops) {
+  std::vector<float> x = spread_of_floats();
+  std::erase_if(x, [](float value) { return std::isnan(value); });  // Their bits may differ.
+  std::ranges::rotate(x, x.begin() + 4);                            // Vectors stop at the first huge value.
+  const int64_t count = std::ssize(x);
+  const auto* floats = reinterpret_cast<const std::byte*>(x.data());
+  for (const DataType type : {DataType::Float16, DataType::Int8, DataType::UInt8, DataType::Int32}) {
+    std::vector<std::byte> plain(count * size_of(type));
+    std::vector<std::byte> quick(plain.size());
+    convert_elements(DataType::Float32, floats, type, plain.data(), count);
+    convert_quickly(DataType::Float32, floats, type, quick.data(), count);
+    ASSERT_TRUE(plain == quick) << name_of(type);
+
+    std::vector<float> plain_back(count);
+    std::vector<float> quick_back(count);
+    convert_elements(type, plain.data(), DataType::Float32, plain_back.data(), count);
+    convert_quickly(type, plain.data(), DataType::Float32, reinterpret_cast<std::byte*>(quick_back.data()), count);
+    ASSERT_TRUE(same_bits(plain_back, quick_back)) << name_of(type);
   }
 }
 

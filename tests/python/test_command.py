@@ -81,6 +81,18 @@ def test_16_bit_and_transparent_pictures(echo, tmp_path):
     np.testing.assert_array_equal(echo(example, tmp_path / "clear.png"), [[[255, 0]]])
 
 
+def test_half_transparent_pictures_lie_over_white(echo, tmp_path):
+    Image.fromarray(np.uint8([[[0, 0, 0, 128], [100, 100, 100, 255]]])).save(tmp_path / "veiled.png")
+    np.testing.assert_array_equal(echo(np.zeros((1, 1, 2), np.uint8), tmp_path / "veiled.png"), [[[127, 100]]])
+
+
+def test_a_jpeg_without_its_end_marker(echo, tmp_path, picture):
+    picture.save(tmp_path / "whole.jpg")
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:-2])
+    example = np.zeros((1, 32, 48, 3), np.uint8)
+    np.testing.assert_array_equal(echo(example, tmp_path / "cut.jpg"), echo(example, tmp_path / "whole.jpg"))
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_photographs_are_turned_upright(echo, tmp_path, picture, orientation):
     exif = Image.Exif()

@@ -45,6 +45,13 @@ def test_a_fused_node_fails_under_the_users_own_name(rng, rewrite):
     )
 
 
+def test_an_unused_node_does_not_take_the_blame(rng):
+    g = Graph()
+    x = g.free_input(floats(rng, 3))
+    g.Add(x, floats(rng, 5), name="unused")
+    assert "'lookup'" in message_of(ortolan.ComputationError, g, g.Gather(x, g.input(ints(7)), name="lookup"))
+
+
 def test_channels_last_where_all_axes_are_free(rng):
     g = Graph()
     y = g.Relu(g.Conv(g.free_input(floats(rng, 1, 32, 32, 3)), floats(rng, 8, 3, 3, 3), name="stem"))

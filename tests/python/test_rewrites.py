@@ -152,6 +152,16 @@ def test_counting_with_a_convolution_stays_exact(rng, steps_of, weight, compares
     assert not [step for step in steps_of(g, y) if "winograd" in step]
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int32", "int64", "float16", "float64", "bool"])
+def test_casts_join_the_chain_between_them(rng, steps_of, dtype):
+    g = Graph()
+    x = g.Transpose(g.input(rng.integers(0, 30, (3, 70, 50)).astype(dtype)), perm=[0, 2, 1])
+    column = g.input(rng.integers(0, 4, (50, 1)).astype(dtype))
+    y = g.Cast(g.Add(g.Mul(g.Cast(x, to=1), f32(2.5)), g.Cast(column, to=1)), to=g.inputs[0].type.tensor_type.elem_type)
+    check(g, y)
+    assert "Cast+Mul+Add+Cast" in steps_of(g, y)
+
+
 def test_constants_fold(rng, steps_of):
     g = Graph()
     weights = g.Transpose(g.Mul(floats(rng, 50, 40), g.Sqrt(f32(2))))

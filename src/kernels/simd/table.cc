@@ -11,6 +11,8 @@ constinit const Kernels kKernels{
     .multiply_panel = multiply_panel,
     .elementwise = elementwise,
     .transpose = transpose,
+    .widen = widen,
+    .narrow = narrow,
     .depthwise = depthwise,
     .pool = pool,
     .winograd_input = winograd_input,

@@ -11,6 +11,8 @@ inline constexpr int kPanelVectors = kRegisters / 8;
 void multiply_panel(const PanelProduct& product);
 void elementwise(const Function& function, const Operand& a, const Operand& b, const Block& out);
 void transpose(const float* from, int64_t from_stride, const Block& out);
+int64_t widen(Storage storage, const void* from, float* to, int64_t count);
+int64_t narrow(Storage storage, const float* from, void* to, int64_t count);
 void depthwise(const Taps& taps, const float* weights, const Finish& finish, const Block& out);
 void pool(Reduction reduction, const Taps& taps, const Block& out);
 void winograd_input(const Taps& taps, int64_t tile_count, const WinogradTiles& tiles);
