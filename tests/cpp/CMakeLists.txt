@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(ortolan_tests ${sources})
 target_link_libraries(ortolan_tests PRIVATE ortolan_engine GTest::gtest)
-target_compile_definitions(ortolan_tests PRIVATE ORTOLAN_DEMO_FOLDER="${PROJECT_SOURCE_DIR}/demo")
+target_compile_definitions(ortolan_tests PRIVATE ORTOLAN_DEMO_FOLDER="${PROJECT_SOURCE_DIR}/demo"
+                                                 ORTOLAN_DOCS_FOLDER="${PROJECT_SOURCE_DIR}/docs")
 target_compile_options(ortolan_tests PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(ortolan_tests PROPERTIES UNITY_BUILD ${ORTOLAN_UNITY} UNITY_BUILD_BATCH_SIZE 5)
 
