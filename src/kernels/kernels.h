@@ -69,6 +69,7 @@ enum class Opcode : uint8_t {
   Max,
   Pow,
   PRelu,
+  Quantize,  // round(a) + b, limited to [alpha, beta].
   Identity,  // This and those after it take one operand.
   Scale,
   Clamp,

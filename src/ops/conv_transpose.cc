@@ -84,7 +84,7 @@ class ConvTranspose final : public Operator {
     const size_t rank = node.rank(0);
     const Dims kernel = spatial_dims(node.shape(1));
     const View& x = binder.input(0, channels_last(rank, Layout::Packing::Innermost));
-    const View& out = binder.output(0, channels_last(rank, Layout::Packing::Any));
+    const View& out = binder.output(0, channels_last(rank, Layout::Packing::Innermost));
     const View* bias = node.has(2) ? &channel_bias(binder) : nullptr;
     const View* weights = filters_ ? nullptr : &bind_swapped_weights(binder);
 

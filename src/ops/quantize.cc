@@ -5,6 +5,7 @@
 
 #include "ops/checked.h"
 #include "ops/conv.h"
+#include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/operators.h"
 
@@ -162,11 +163,11 @@ Expr dequantize(const Expr& x, const Expr& scale, const Expr& zero_point) {
 }
 
 Expr requantize(const Expr& steps, const Expr& zero_point, DataType type) {
-  const double count = std::ldexp(1, bits_of(type));
-  const double low = name_of(type).starts_with("int") ? -count / 2 : 0;
-  const Expr rounded = op("Round", {steps});
-  return cast(op("Clip", {zero_point ? rounded + cast(zero_point, DataType::Float32) : rounded, low, low + count - 1}),
-              type);
+  const float count = std::ldexp(1.0f, bits_of(type));
+  const float low = name_of(type).starts_with("int") ? -count / 2 : 0;
+  const Expr offset = zero_point ? cast(zero_point, DataType::Float32) : number(steps.builder(), DataType::Float32, 0);
+  const auto quantize = std::make_shared<Chain>(program_of({Opcode::Quantize, low, low + count - 1}, 2));
+  return cast(steps.builder().add(quantize, {cast(steps, DataType::Float32), offset})[0], type);
 }
 
 Expr integer_matmul(const Expr& a, const Expr& a_zero_point, const Expr& b, const Expr& b_zero_point) {

@@ -47,6 +47,45 @@ class KeptBoxes {
   Reals areas_;
 };
 
+/// Kept boxes by the vertical strips that they touch, so that a box is tested only against its neighbours.
+class Strips {
+ public:
+  /// A strip is at least as wide as the mean box, which bounds the number of entries.
+  Strips(std::span<const Box> boxes, int64_t most_kept) {
+    constexpr int64_t kFewestInAStrip = 64;
+    double right = -INFINITY;
+    double widths = 0;
+    for (const Box& box : boxes) {
+      left_ = std::min<double>(left_, box.left);
+      right = std::max<double>(right, box.right);
+      widths += std::fabs(double{box.right} - box.left);
+    }
+    const int64_t most = std::min(most_kept, std::ssize(boxes)) / kFewestInAStrip + 1;
+    strips_.resize(
+        std::clamp<int64_t>(convert<int64_t>((right - left_) / widths * static_cast<double>(boxes.size())), 1, most));
+    scale_ = static_cast<double>(strips_.size()) / (right - left_);
+  }
+
+  /// False if a kept box suppresses it.
+  bool add(const Box& box, float most_overlap) {
+    const int64_t first = strip_at(box.left);
+    const std::span touched = std::span(strips_).subspan(first, std::max(strip_at(box.right), first) - first + 1);
+    const auto suppresses = [&](const KeptBoxes& kept) { return kept.suppresses(box, most_overlap); };
+    if (std::ranges::any_of(touched, suppresses)) return false;
+    for (KeptBoxes& kept : touched) kept.add(box);
+    return true;
+  }
+
+ private:
+  int64_t strip_at(float x) const {
+    return std::clamp<int64_t>(convert<int64_t>((x - left_) * scale_), 0, std::ssize(strips_) - 1);
+  }
+
+  double left_ = INFINITY;
+  double scale_;
+  std::vector<KeptBoxes> strips_;
+};
+
 class NonMaxSuppression final : public ImmediateOperator {
  public:
   explicit NonMaxSuppression(const Attributes& attributes) : boxes_are_centred_(attributes.flag("center_point_box")) {}
@@ -112,20 +151,24 @@ class NonMaxSuppression final : public ImmediateOperator {
 
   /// A heap gives the best boxes first without sorting those that are never reached.
   Ints choose(std::span<const float> boxes, std::span<const float> scores, const Limits& limits) const {
-    std::vector<std::pair<float, int64_t>> heap;  // With the index negated, so that the earlier box wins a tie.
+    Ints indices;
+    std::vector<Box> candidates;
+    std::vector<std::pair<float, int64_t>>
+        heap;  // With the candidate's number negated, so that the earlier wins a tie.
     for (int64_t index = 0; index < std::ssize(scores); ++index) {
-      if (!(scores[index] <= limits.score) && !std::isnan(scores[index])) heap.emplace_back(scores[index], -index);
+      if (scores[index] <= limits.score || std::isnan(scores[index])) continue;
+      heap.emplace_back(scores[index], -std::ssize(indices));
+      indices.push_back(index);
+      candidates.push_back(box_at(&boxes[4 * index]));
     }
+    if (heap.empty() || limits.boxes <= 0) return {};
     std::make_heap(heap.begin(), heap.end());
 
     Ints chosen;
-    for (KeptBoxes kept; !heap.empty() && std::ssize(chosen) < limits.boxes; heap.pop_back()) {
+    for (Strips kept(candidates, limits.boxes); !heap.empty() && std::ssize(chosen) < limits.boxes; heap.pop_back()) {
       std::pop_heap(heap.begin(), heap.end());
-      const int64_t index = -heap.back().second;
-      const Box box = box_at(&boxes[4 * index]);
-      if (kept.suppresses(box, limits.overlap)) continue;
-      kept.add(box);
-      chosen.push_back(index);
+      const int64_t best = -heap.back().second;
+      if (kept.add(candidates[best], limits.overlap)) chosen.push_back(indices[best]);
     }
     return chosen;
   }

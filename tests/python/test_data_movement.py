@@ -124,12 +124,14 @@ def test_einsum(rng, equation, dtype):
     check(g, y, oracle=[np.einsum(equation, *operands)])
 
 
-@pytest.mark.parametrize("case", range(16))
+@pytest.mark.parametrize("case", range(40))
 def test_non_max_suppression(rng, case):
     g = Graph()
-    count = rng.choice([0, 1, 50, 700])
+    count = rng.choice([0, 1, 50, 700, 700, 2000])
     boxes, scores = rng.random((2, count, 4), np.float32), rng.random((2, 3, count), np.float32)
-    limits = [ints(rng.choice([0, 5, 2**62])), f32([rng.random()]), f32([0.4]) if case % 4 else None]
+    if case % 3:
+        boxes[..., 2:] = boxes[..., 2:] / 9 + (0 if case % 2 else boxes[..., :2])
+    limits = [ints(rng.choice([0, 5, 999, 2**62])), f32([rng.random() / 2]), f32([0.4]) if case % 4 else None]
     check(g, g.NonMaxSuppression(g.free_input(boxes), g.free_input(scores), *limits, center_point_box=case % 2))
 
 

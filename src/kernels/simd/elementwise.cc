@@ -87,8 +87,10 @@ HWY_INLINE Vec gelu(Vec x) {
 }
 
 template <class Use>
-void with_binary_function(Opcode opcode, const Use& use) {
-  switch (opcode) {
+void with_binary_function(const Function& function, const Use& use) {
+  const float alpha = function.alpha;
+  const float beta = function.beta;
+  switch (function.opcode) {
     case Opcode::Add:
       return use([](Vec x, Vec y) { return hn::Add(x, y); });
     case Opcode::Sub:
@@ -103,6 +105,8 @@ void with_binary_function(Opcode opcode, const Use& use) {
       return use([](Vec x, Vec y) { return maximum(x, y); });
     case Opcode::PRelu:
       return use([](Vec x, Vec y) { return leaky(x, y); });
+    case Opcode::Quantize:
+      return use([=](Vec x, Vec y) { return clamp(hn::Add(hn::Round(x), y), splat(alpha), splat(beta)); });
     default:
       return use([](Vec x, Vec y) { return by_lanes([](float a, float b) { return __builtin_powf(a, b); }, x, y); });
   }
@@ -178,7 +182,7 @@ void with_costly_function(const Function& function, const Use& use) {
 
 void elementwise(const Function& function, const Operand& a, const Operand& b, const Block& out) {
   if (function.opcode < Opcode::Identity) {
-    with_binary_function(function.opcode, [&](auto operation) {
+    with_binary_function(function, [&](auto operation) {
       with_reader(a, [&](auto x) { with_reader(b, [&](auto y) { map_rows(operation, out, x, y); }); });
     });
     return;
