@@ -13,15 +13,6 @@ Dim equal_dims(const Dim& a, const Dim& b) {
   return !may_equal(a, b) || never_meet(a, b) || never_meet(b, a) ? 0 : Dim::unknown();
 }
 
-constexpr auto kEqual = []<class T>(const T& a, const T& b) {
-  if constexpr (std::integral<T> && sizeof(T) == 8) {
-    const auto different = static_cast<uint64_t>(a ^ b);  // SSE2 can compare only the halves.
-    return static_cast<uint32_t>(different | different >> 32) == 0;
-  } else {
-    return a == b;
-  }
-};
-
 class Where final : public Elementwise {
  public:
   void infer_types(Inference& node) const override {
@@ -55,7 +46,8 @@ OperatorPtr is_inf(const Attributes& attributes) {
 }  // namespace
 
 void add_logic(Registry& registry) {
-  add_pointwise(registry, "Equal", binary<NumbersAndBool::With<std::string>>(kEqual, std::nullopt, equal_dims));
+  add_pointwise(registry, "Equal",
+                binary<NumbersAndBool::With<std::string>>(std::equal_to(), std::nullopt, equal_dims));
   add_pointwise(registry, "Less", binary<Numbers>(std::less()));
   add_pointwise(registry, "LessOrEqual", binary<Numbers>(std::less_equal()));
   add_pointwise(registry, "Greater", binary<Numbers>(std::greater()));
