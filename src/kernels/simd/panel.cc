@@ -21,7 +21,13 @@ struct Prefetcher {
 template <Arithmetic Kind>
 HWY_INLINE Vec multiply_add(Vec a, Vec b, Vec sum) {
   if constexpr (Kind == Arithmetic::Float32) {
+#if defined(__FMA__)
+    // Free to choose among the instruction's forms, GCC moves the sums around and spills one, which costs a quarter.
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+#else
     return hn::MulAdd(a, b, sum);
+#endif
   } else {
     const hn::Repartition<int16_t, Tag> halves;
     const hn::RebindToSigned<Tag> sums;
