@@ -60,6 +60,19 @@ struct PanelProduct {
   Arithmetic arithmetic;
 };
 
+/// A row of A times a column of 4-bit weights, eight to a word.
+struct NibbleProduct {
+  static constexpr int kVectorsOfA = 9;
+
+  /// For each vector of words, vector i holds what meets each word's weight i, and a ninth holds their sums.
+  const float* a;
+  const uint8_t* bytes;
+  int64_t words;
+  int block_shift;  // A block has 2 to this power of words.
+  const float* scales;
+  const float* zero_points;  // Optional; 8 by default.
+};
+
 enum class Opcode : uint8_t {
   Add,
   Sub,
@@ -155,6 +168,7 @@ struct Kernels {
   int64_t panel_width;
 
   void (*multiply_panel)(const PanelProduct& product);
+  float (*multiply_nibbles)(const NibbleProduct& product);
 
   /// Operands have column stride 0 or 1, and `out` may be one of them.
   void (*elementwise)(const Function& function, const Operand& a, const Operand& b, const Block& out);

@@ -35,7 +35,9 @@ def angle_tables(rng, count, dtype=np.float32):
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize("zeros", [None, "packed", "real"])
-@pytest.mark.parametrize(("bits", "block", "depth"), [(4, 32, 96), (4, 16, 41), (4, 128, 64), (8, 32, 70), (2, 16, 80)])
+@pytest.mark.parametrize(
+    ("bits", "block", "depth"), [(4, 32, 96), (4, 16, 41), (4, 128, 64), (4, 64, 650), (8, 32, 70), (2, 16, 80)]
+)
 def test_matmul_nbits(rng, bits, block, depth, zeros, dtype):
     columns, blocks = 70, -(-depth // block)
     values, points = (rng.integers(1 << bits, size=(columns, blocks, size)) for size in (block, 1))
@@ -51,7 +53,7 @@ def test_matmul_nbits(rng, bits, block, depth, zeros, dtype):
     x = g.free_input(np.zeros((1, 1, depth), dtype))
     sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block, "accuracy_level": 4}
     y = g.MatMulNBits(x, packed(values).reshape(columns, blocks, -1), scale, zero, None, bias, **sizes, **MS)
-    feeds = [{x: floats(rng, *shape, depth).astype(dtype)} for shape in [(1, 1), (2, 9), (1, 0)]]
+    feeds = [{x: floats(rng, *shape, depth).astype(dtype)} for shape in [(1, 1), (1, 3), (2, 9), (1, 0)]]
 
     def oracle(_, feed):
         return [(feed[x] @ weights[:, :depth].T + bias).astype(dtype)]

@@ -18,21 +18,28 @@ struct Prefetcher {
   }
 };
 
+/// On x86 the instructions are spelled out. Left to choose, GCC moves the sums around and spills some, costing a
+/// quarter.
 template <Arithmetic Kind>
 HWY_INLINE Vec multiply_add(Vec a, Vec b, Vec sum) {
   if constexpr (Kind == Arithmetic::Float32) {
-#if defined(__FMA__)
-    // Free to choose among the instruction's forms, GCC moves the sums around and spills one, which costs a quarter.
+#ifdef __FMA__
     asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;
 #else
     return hn::MulAdd(a, b, sum);
 #endif
   } else {
+#ifdef __AVX2__
+    Vec products;
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum.raw), "=&v"(products.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+#else
     const hn::Repartition<int16_t, Tag> halves;
     const hn::RebindToSigned<Tag> sums;
     const auto products = hn::WidenMulPairwiseAdd(sums, hn::BitCast(halves, a), hn::BitCast(halves, b));
     return hn::BitCast(kTag, hn::Add(hn::BitCast(sums, sum), products));
+#endif
   }
 }
 

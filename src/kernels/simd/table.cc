@@ -9,6 +9,7 @@ constinit const Kernels kKernels{
     .lanes = kLanes,
     .panel_width = kPanelVectors * kLanes,
     .multiply_panel = multiply_panel,
+    .multiply_nibbles = multiply_nibbles,
     .elementwise = elementwise,
     .transpose = transpose,
     .widen = widen,

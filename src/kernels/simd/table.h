@@ -9,6 +9,7 @@ namespace ortolan::ORTOLAN_TARGET {
 inline constexpr int kPanelVectors = kRegisters / 8;
 
 void multiply_panel(const PanelProduct& product);
+float multiply_nibbles(const NibbleProduct& product);
 void elementwise(const Function& function, const Operand& a, const Operand& b, const Block& out);
 void transpose(const float* from, int64_t from_stride, const Block& out);
 int64_t widen(Storage storage, const void* from, float* to, int64_t count);

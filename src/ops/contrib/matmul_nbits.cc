@@ -1,5 +1,7 @@
 // A product with weights of 2, 4 or 8 bits. They stay that small in memory: each strip of columns is dequantised as it
-// is needed, and then meets all the rows.
+// is needed, and then meets all the rows. A few rows, as in decoding, meet 4-bit weights as they lie.
+#include <bit>
+
 #include "base/integers.h"
 #include "kernels/matrix.h"
 #include "ops/cast.h"
@@ -77,23 +79,75 @@ class MatMulNBits final : public Product {
         node.has(kBlockNumbers) ? &cast(binder, binder.dense_input(kBlockNumbers), DataType::Int64) : nullptr};
     binder.add_step(
         [this, &a, weights, out, stride = row_stride(a.shape, a.strides, order).value_or(0)](Threads threads) {
+          constexpr int64_t kFewRows = 4;
           const Destination all = out.destination();
-          const int64_t strip = kernels().panel_width;
-          const double cycles =
-              static_cast<double>(depth_ * strip) * (1 + cycles_of_products(static_cast<double>(all.rows())));
-          threads.for_ranges(ceil_div(columns_, strip), cycles, [&](int64_t first, int64_t last) {
-            const Scratch<float> by_column(strip * blocks_ * block_);
-            const Scratch<float> packed(Panels::size(depth_, strip));
-            for (int64_t column = first * strip; column < std::min(columns_, last * strip); column += strip) {
-              const Panels panel{packed.data(), depth_, std::min(strip, columns_ - column)};
-              for (int64_t i = 0; i < panel.columns; ++i)
-                dequantize_column(weights, column + i, by_column.data() + i * blocks_ * block_);
-              panel.pack({by_column.data(), 1, blocks_ * block_});
-              multiply(Threads(1), a.as<float>(), stride, panel, all.part(0, all.rows(), column, panel.columns));
-            }
-          });
+          const bool has_plain_nibbles = bits_ == 4 && weights.block_numbers == nullptr && block_ >= 8 &&
+                                         std::has_single_bit(static_cast<uint64_t>(block_));
+          if (!has_plain_nibbles || all.rows() > kFewRows)
+            return multiply_by_strips(threads, a.as<float>(), stride, weights, all);
+          for (int64_t row = 0; row < all.rows(); ++row) {
+            multiply_row(threads, a.as<float>() + row * stride, weights, all.part(row, 1, 0, columns_));
+          }
         },
         {"", 2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(depth_)});
+  }
+
+  void multiply_by_strips(Threads threads, const float* a, int64_t stride, const Weights& weights,
+                          const Destination& all) const {
+    const int64_t strip = kernels().panel_width;
+    const double cycles =
+        static_cast<double>(depth_ * strip) * (1 + cycles_of_products(static_cast<double>(all.rows())));
+    threads.for_ranges(ceil_div(columns_, strip), cycles, [&](int64_t first, int64_t last) {
+      const Scratch<float> by_column(strip * blocks_ * block_);
+      const Scratch<float> packed(Panels::size(depth_, strip));
+      for (int64_t column = first * strip; column < std::min(columns_, last * strip); column += strip) {
+        const Panels panel{packed.data(), depth_, std::min(strip, columns_ - column)};
+        for (int64_t i = 0; i < panel.columns; ++i)
+          dequantize_column(weights, column + i, by_column.data() + i * blocks_ * block_);
+        panel.pack({by_column.data(), 1, blocks_ * block_});
+        multiply(Threads(1), a, stride, panel, all.part(0, all.rows(), column, panel.columns));
+      }
+    });
+  }
+
+  /// A row of A in the order that NibbleProduct describes.
+  std::vector<float> arranged_for_nibbles(const float* a, int64_t words) const {
+    const int64_t lanes = kernels().lanes;
+    std::vector<float> arranged(ceil_div(words, lanes) * lanes * NibbleProduct::kVectorsOfA);
+    for (int64_t word = 0; 8 * word < depth_; ++word) {
+      float* to = arranged.data() + word / lanes * lanes * NibbleProduct::kVectorsOfA + word % lanes;
+      for (int64_t i = 0; i < std::min<int64_t>(8, depth_ - 8 * word); ++i) {
+        to[i * lanes] = a[8 * word + i];
+        to[8 * lanes] += a[8 * word + i];
+      }
+    }
+    return arranged;
+  }
+
+  void multiply_row(Threads threads, const float* a, const Weights& weights, const Destination& out) const {
+    const int64_t words = blocks_ * block_ / 8;
+    const int block_shift = std::countr_zero(static_cast<uint64_t>(block_ / 8));
+    const std::vector<float> arranged = arranged_for_nibbles(a, words);
+    threads.for_ranges(columns_, static_cast<double>(depth_) / 4, [&](int64_t first, int64_t last) {
+      const Scratch<float> sums(last - first);
+      const Scratch<float> zero_points(blocks_);
+      for (int64_t column = first; column < last; ++column) {
+        NibbleProduct product{arranged.data(), weights.bytes->as<uint8_t>() + column * words * 4, words,
+                              block_shift,     weights.scales->as<float>() + column * blocks_,    nullptr};
+        if (weights.zero_points != nullptr) {
+          for (int64_t block = 0; block < blocks_; ++block)
+            zero_points.data()[block] = zero_point(weights, column, block);
+          product.zero_points = zero_points.data();
+        }
+        sums.data()[column - first] = kernels().multiply_nibbles(product);
+      }
+      // Multiplying them by 1 takes them through the epilogue.
+      const float one = 1;
+      const Scratch<float> packed(Panels::size(1, last - first));
+      const Panels panel{packed.data(), 1, last - first};
+      panel.pack({sums.data(), 0, 1});
+      multiply(Threads(1), &one, 0, panel, out.part(0, 1, first, last - first));
+    });
   }
 
   int field(const uint8_t* bytes, int64_t index) const {
