@@ -17,9 +17,9 @@ from typing import Any
 os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENBLAS_NUM_THREADS="1")
 import numpy as np
 import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
 
 import ortolan
-from onnx import TensorProto, helper, numpy_helper
 
 Array = np.typing.NDArray[Any]
 ROUNDS, ROUND_SECONDS, PAUSE_SECONDS = 5, 0.01, 0.05
@@ -69,7 +69,24 @@ def scalar(value: float, dtype: str = "float32") -> Constant:
 
 def elementwise(n: int) -> Iterator[Case]:
     x, whole = floats(n, n), RNG.integers(1, 99, (n, n))
-    for name in "Relu Sigmoid Tanh Erf Gelu Exp Log Sqrt Sin Neg Abs Floor HardSwish LeakyRelu Softplus Sign".split():
+    for name in [
+        "Relu",
+        "Sigmoid",
+        "Tanh",
+        "Erf",
+        "Gelu",
+        "Exp",
+        "Log",
+        "Sqrt",
+        "Sin",
+        "Neg",
+        "Abs",
+        "Floor",
+        "HardSwish",
+        "LeakyRelu",
+        "Softplus",
+        "Sign",
+    ]:
         yield Case(name, x)
     for name in ["Add", "Mul", "Div", "Max", "Pow", "Equal", "Less"]:
         yield Case(name, x, floats(n, n))

@@ -8,13 +8,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 from sklearn.datasets import load_digits
-
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
 Array = NDArray[np.float64]
 Labels = NDArray[np.int64]

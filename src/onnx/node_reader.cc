@@ -109,7 +109,7 @@ Functions::value_type read_function(Bytes message) {
     if (field.number() == kDefault) add_attribute(field.bytes(), {}, function.defaults);
     if (field.number() == kOverload) overload = field.string();
   }
-  return {{qualified(domain, name), overload}, std::move(function)};
+  return {{qualified(domain, name), overload}, function};
 }
 
 void read_opset(Bytes message, Opsets& opsets) {

@@ -55,7 +55,7 @@ Labels parse_term(std::string term, FunctionRef<int64_t(int64_t letters)> ellips
   if (dots == std::string::npos) return labels;
   const int64_t rank = ellipsis_rank(std::ssize(term));
   require(rank < 'A', "the ellipsis stands for {} axes", rank);
-  for (char16_t axis = 1; axis <= rank; ++axis) labels.insert(dots, 1, axis);
+  for (int64_t axis = 1; axis <= rank; ++axis) labels.insert(dots, 1, static_cast<char16_t>(axis));
   return labels;
 }
 

@@ -27,7 +27,13 @@ class Where final : public Elementwise {
 
  private:
   void bind_loop(Binder& binder, const View& out, const Views& inputs) const override {
-    const auto select = [](uint8_t condition, auto a, auto b) { return condition != 0 ? a : b; };
+    const auto select = []<class T>(uint8_t condition, const T& a, const T& b) {
+      // Reading both makes it a blend of vectors, not a branch.
+      using Read = std::conditional_t<std::is_trivially_copyable_v<T>, const T, const T&>;
+      Read if_true = a;
+      Read if_false = b;
+      return condition != 0 ? if_true : if_false;
+    };
     visit_width(out.type, [&]<class T>() {
       add_map_step(binder, map_kernel<decltype(select), T, uint8_t, T, T>, {}, out, inputs);
     });

@@ -53,7 +53,7 @@ class Strips {
   /// A strip is at least as wide as the mean box, which bounds the number of entries.
   Strips(std::span<const Box> boxes, int64_t most_kept) {
     constexpr int64_t kFewestInAStrip = 64;
-    double right = -INFINITY;
+    double right = -left_;
     double widths = 0;
     for (const Box& box : boxes) {
       left_ = std::min<double>(left_, box.left);
@@ -81,7 +81,7 @@ class Strips {
     return std::clamp<int64_t>(convert<int64_t>((x - left_) * scale_), 0, std::ssize(strips_) - 1);
   }
 
-  double left_ = INFINITY;
+  double left_ = std::numeric_limits<double>::infinity();
   double scale_;
   std::vector<KeptBoxes> strips_;
 };

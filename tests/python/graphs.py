@@ -3,10 +3,10 @@
 import numpy as np
 import onnx
 import onnxruntime
+from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import ortolan
-from onnx import helper, numpy_helper
 
 
 def floats(rng, *shape):

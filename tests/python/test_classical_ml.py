@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from graphs import Graph, assert_close, by_onnxruntime, check, f32, floats, ints, session
+from onnx import numpy_helper
 from skl2onnx import to_onnx
 from skl2onnx.common import data_types
 from sklearn import ensemble, impute, linear_model, naive_bayes, neighbors, neural_network, preprocessing, svm, tree
@@ -11,7 +12,6 @@ from sklearn.decomposition import PCA
 from sklearn.feature_extraction import DictVectorizer
 
 import ortolan
-from onnx import numpy_helper
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
 

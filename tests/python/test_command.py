@@ -3,11 +3,10 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Graph, assert_close, floats, session
 from PIL import Image, ImageOps
-
-import onnx
 
 
 @pytest.fixture

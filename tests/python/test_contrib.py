@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from graphs import Graph, by_onnxruntime, check, f32, floats, ints, session
+from onnx import TensorProto, helper
 
 import ortolan
-from onnx import TensorProto, helper
 
 MS = {"domain": "com.microsoft"}
 TOLERANCES = {np.float32: 2e-5, np.float16: 4e-3}

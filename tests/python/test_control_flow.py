@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 from graphs import check, f32, floats, ints, session
+from onnx import parser
 
 import ortolan
-from onnx import parser
 
 
 class Text:

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from graphs import Graph, check, f32, floats, ints
-
 from onnx import numpy_helper
 
 CASES = range(12)

@@ -1,12 +1,12 @@
 import os
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Graph, assert_close, check, f32, floats, ints, session
-
-import onnx
-import ortolan
 from onnx import TensorProto, helper
+
+import ortolan
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 from graphs import Graph, by_reference, check, f32, floats, ints, session
-
 from onnx import TensorProto
 
 FLOATS = {np.float32: 2e-5, np.float64: 1e-12, np.float16: 1e-3, ml_dtypes.bfloat16: 8e-3}
@@ -13,8 +12,29 @@ SPECIAL = [0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 1e-20, -1e-6, 30, -30, 100
 
 FUNCTIONS = {
     name: getattr(np, name.lower().replace("a", "arc", name[0] == "A" and name != "Abs"))
-    for name in "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Floor Log Reciprocal Round Sign Sin Sinh "
-    "Sqrt Tan Tanh".split()
+    for name in [
+        "Abs",
+        "Acos",
+        "Acosh",
+        "Asin",
+        "Asinh",
+        "Atan",
+        "Atanh",
+        "Ceil",
+        "Cos",
+        "Cosh",
+        "Exp",
+        "Floor",
+        "Log",
+        "Reciprocal",
+        "Round",
+        "Sign",
+        "Sin",
+        "Sinh",
+        "Sqrt",
+        "Tan",
+        "Tanh",
+    ]
 } | {
     "Elu": lambda x: np.where(x < 0, np.expm1(x), x),
     "LeakyRelu": lambda x: np.where(x < 0, x * np.float32(0.01), x),

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from graphs import Graph, by_reference, check, f32, floats, ints
-
 from onnx import TensorProto, helper
 
 NUMBER_TYPES = [np.float32, np.float64, np.int64, np.int32, np.int16, np.int8, np.uint64, np.uint32, np.uint8]

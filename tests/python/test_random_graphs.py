@@ -6,7 +6,6 @@ import numpy as np
 import onnxruntime
 import pytest
 from graphs import Graph, assert_close, by_onnxruntime, floats, ints, session
-
 from onnx import TensorProto
 
 MOVES = []

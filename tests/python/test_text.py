@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pytest
 from graphs import Graph, assert_close, check, f32, ints, session
+from onnx import TensorProto
 from skl2onnx import to_onnx
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 import ortolan
-from onnx import TensorProto
 
 
 def texts(*values):

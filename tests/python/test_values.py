@@ -4,9 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 from graphs import Graph, assert_close, check, f32, floats, ints, session
+from onnx import TensorProto, helper, numpy_helper
 
 import ortolan
-from onnx import TensorProto, helper, numpy_helper
 
 FLOATS = helper.make_tensor_type_proto(TensorProto.FLOAT, None)
 LIST = helper.make_sequence_type_proto(FLOATS)

@@ -117,8 +117,10 @@ Forest read_indexed_forest(const Attributes& attributes) {
       fail(ErrorKind::InvalidModel, "there is no mode {}", tests[i]);
     forest.nodes.push_back({static_cast<Forest::Test>(tests[i]), missing_passes[i] != 0, features[i], thresholds[i],
                             if_passed[i], if_failed[i]});
-    while (forest.nodes.back().test == Forest::Test::Member && member != all_members.end() && !std::isnan(*member++)) {
-      forest.nodes.back().members.push_back(member[-1]);
+    while (forest.nodes.back().test == Forest::Test::Member && member != all_members.end()) {
+      const double value = *member++;
+      if (std::isnan(value)) break;
+      forest.nodes.back().members.push_back(value);
     }
   }
   const Ints targets = leaves.integers("leaf_targetids");
