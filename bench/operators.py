@@ -69,24 +69,8 @@ def scalar(value: float, dtype: str = "float32") -> Constant:
 
 def elementwise(n: int) -> Iterator[Case]:
     x, whole = floats(n, n), RNG.integers(1, 99, (n, n))
-    for name in [
-        "Relu",
-        "Sigmoid",
-        "Tanh",
-        "Erf",
-        "Gelu",
-        "Exp",
-        "Log",
-        "Sqrt",
-        "Sin",
-        "Neg",
-        "Abs",
-        "Floor",
-        "HardSwish",
-        "LeakyRelu",
-        "Softplus",
-        "Sign",
-    ]:
+    activations = ["Relu", "Sigmoid", "Tanh", "Gelu", "HardSwish", "LeakyRelu", "Softplus"]
+    for name in [*activations, "Erf", "Exp", "Log", "Sqrt", "Sin", "Neg", "Abs", "Floor", "Sign"]:
         yield Case(name, x)
     for name in ["Add", "Mul", "Div", "Max", "Pow", "Equal", "Less"]:
         yield Case(name, x, floats(n, n))

@@ -10,32 +10,11 @@ FLOATS = {np.float32: 2e-5, np.float64: 1e-12, np.float16: 1e-3, ml_dtypes.bfloa
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 SPECIAL = [0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 1e-20, -1e-6, 30, -30, 100, -100, 1e30, np.inf, -np.inf, np.nan]
 
+NAMED_ALIKE = ["Abs", "Ceil", "Exp", "Floor", "Log", "Reciprocal", "Round", "Sign", "Sqrt"]
+INVERTIBLE = ["Cos", "Cosh", "Sin", "Sinh", "Tan", "Tanh"]
 FUNCTIONS = {
-    name: getattr(np, name.lower().replace("a", "arc", name[0] == "A" and name != "Abs"))
-    for name in [
-        "Abs",
-        "Acos",
-        "Acosh",
-        "Asin",
-        "Asinh",
-        "Atan",
-        "Atanh",
-        "Ceil",
-        "Cos",
-        "Cosh",
-        "Exp",
-        "Floor",
-        "Log",
-        "Reciprocal",
-        "Round",
-        "Sign",
-        "Sin",
-        "Sinh",
-        "Sqrt",
-        "Tan",
-        "Tanh",
-    ]
-} | {
+    **{name: getattr(np, name.lower()) for name in NAMED_ALIKE + INVERTIBLE},
+    **{f"A{name.lower()}": getattr(np, f"arc{name.lower()}") for name in INVERTIBLE},
     "Elu": lambda x: np.where(x < 0, np.expm1(x), x),
     "LeakyRelu": lambda x: np.where(x < 0, x * np.float32(0.01), x),
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
