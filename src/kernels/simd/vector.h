@@ -4,6 +4,8 @@
 // use no inline code from outside, not even std::min, for the reason given in kernels.h.
 #pragma once
 
+// Highway's assertions would abort, and need its library, of which we take only the headers.
+#define HWY_IS_DEBUG_BUILD 0
 #include <hwy/highway.h>
 
 #include "kernels/kernels.h"
