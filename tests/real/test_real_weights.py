@@ -153,9 +153,9 @@ def test_kokoro_on_both_sides_of_its_spectrum():
 
 
 @pytest.mark.parametrize("level", LEVELS)
-def test_kokoro_as_a_whole_is_as_long_and_as_loud(level):
-    sessions = [load(engine, "kokoro", level) for engine in (ortolan, onnxruntime)]
+def test_kokoro_as_a_whole_differs_only_through_its_spectrum(level):
+    whole, first_part = (load(ortolan, name, level) for name in ["kokoro", "kokoro_to_spectrum"])
+    oracle = load(onnxruntime, "kokoro_from_spectrum", "ORT_DISABLE_ALL")
     for feed in kokoro_feeds():
-        ours, theirs = (session.run(None, feed)[0].reshape(-1, 600).std(axis=1) for session in sessions)
-        print(f"kokoro, {level}: relative error of the loudness of frames {overall_error(ours, theirs):.1e}")
-        assert np.corrcoef(ours, theirs)[0, 1] > 0.95
+        [expected] = oracle.run(None, feed | {"spectrum": first_part.run(None, feed)[0]})
+        assert overall_error(whole.run(None, feed)[0], expected) <= 1e-3
