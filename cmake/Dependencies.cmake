@@ -57,6 +57,13 @@ ortolan_header_library(fmt
   HEADER fmt/base.h HAS "define FMT_VERSION 1[1-9]" CONDA fmt=12
   URL https://github.com/fmtlib/fmt/archive/refs/tags/12.1.0.tar.gz SUBFOLDER include)
 
+ortolan_header_library(xxhash
+  HEADER xxhash.h HAS "define XXH_VERSION_MINOR +([8-9]|[1-9][0-9])" CONDA xxhash=0.8
+  URL https://github.com/Cyan4973/xxHash/archive/refs/tags/v0.8.3.tar.gz SUBFOLDER .)
+ortolan_header_library(json
+  HEADER nlohmann/detail/abi_macros.hpp HAS "define NLOHMANN_JSON_VERSION_MAJOR 3" CONDA nlohmann_json=3
+  URL https://github.com/nlohmann/json/archive/refs/tags/v3.12.0.tar.gz SUBFOLDER include)
+
 # PCRE2, for regular expressions and Unicode case.
 macro(ortolan_find_pcre2)
   set(prefix "${ORTOLAN_DEPENDENCY_PREFIX}/pcre2")

@@ -159,6 +159,8 @@ nb::object decoded(std::string_view text) {
 
 Tensor Feeds::convert(nb::handle feed, const std::string& name, const Port* port) {
   if (feed.is_none()) return {};
+  if (PyArray_Check(feed.ptr())) return borrow_array(feed, name, port);
+  if (nb::hasattr(feed, "_ortolan_value")) return convert(feed.attr("_ortolan_value"), name, port);  // An OrtValue.
   if (port != nullptr && port->type == DataType::Map && nb::isinstance<nb::dict>(feed))
     return convert_map(nb::borrow<nb::dict>(feed), name, *port);
   if (port != nullptr && port->type == DataType::Map && nb::isinstance<nb::list>(feed) && nb::len(feed) == 1)
@@ -194,6 +196,17 @@ Tensor Feeds::borrow_array(nb::handle feed, const std::string& name, const Port*
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis)
     strides.push_back(PyArray_STRIDE(array, axis) / PyArray_ITEMSIZE(array));
   return Tensor::wrap(type, shape_of(array), std::move(strides), PyArray_DATA(array), nullptr);
+}
+
+Tensor as_buffer(nb::handle array, const std::string& name) {
+  if (array.is_none()) return {};
+  if (!PyArray_Check(array.ptr()) || !PyArray_ISCARRAY(as_array(array)) ||
+      type_of(nb::borrow(array), name) == DataType::String) {
+    throw Error(ErrorKind::InvalidArgument,
+                "output '" + name + "' must be bound to a writable, contiguous array of numbers");
+  }
+  return Tensor::wrap_buffer(type_of(nb::borrow(array), name), shape_of(as_array(array)), PyArray_DATA(as_array(array)),
+                             nullptr);
 }
 
 nb::object to_python(const Tensor& tensor) {

@@ -22,6 +22,9 @@ class Feeds {
   SmallVector<nanobind::object> arrays_;
 };
 
+/// An array that a run is to write into; or an empty tensor, for None.
+Tensor as_buffer(nanobind::handle array, const std::string& name);
+
 /// An array that takes over a dense tensor's elements; or a list, a dict or None.
 nanobind::object to_python(const Tensor& tensor);
 

@@ -2,7 +2,7 @@
 
 add_library(ortolan_internal INTERFACE)
 target_include_directories(ortolan_internal INTERFACE "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(ortolan_internal INTERFACE ortolan_fmt ortolan_pcre2 Threads::Threads)
+target_link_libraries(ortolan_internal INTERFACE ortolan_fmt ortolan_pcre2 Threads::Threads ${CMAKE_DL_LIBS})
 
 # Results must not depend on whether the compiler chooses to fuse a multiplication with an addition.
 target_compile_options(ortolan_internal INTERFACE -ffp-contract=off -fno-math-errno)
@@ -46,7 +46,8 @@ endforeach()
 foreach(layer graph onnx rewrite runtime)
   target_compile_options(ortolan_${layer} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
-set_source_files_properties(base/text.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(ortolan_base PRIVATE ortolan_xxhash)
+set_source_files_properties(base/text.cc base/weight_store.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(ortolan_runtime PRIVATE ORTOLAN_VERSION="${PROJECT_VERSION}")
 
 add_library(ortolan_engine STATIC ${objects})
@@ -56,7 +57,7 @@ add_library(ortolan SHARED ${objects})
 add_library(ortolan::ortolan ALIAS ortolan)
 target_include_directories(ortolan PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_compile_features(ortolan PUBLIC cxx_std_20)
-target_link_libraries(ortolan PRIVATE ortolan_pcre2 Threads::Threads)
+target_link_libraries(ortolan PRIVATE ortolan_pcre2 Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ortolan PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 # Sleeping workers run this library's code, so it must stay mapped after dlclose.

@@ -1,42 +1,21 @@
 #pragma once
 
 #include <ortolan/export.h>
+#include <ortolan/options.h>
+#include <ortolan/port.h>
 #include <ortolan/tensor.h>
 
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ortolan {
-
-/// One axis of a model's input or output: a fixed size, or a free axis that may have a name.
-struct Dimension {
-  std::optional<int64_t> size;
-  std::string name;
-
-  friend bool operator==(const Dimension&, const Dimension&) = default;
-};
-
-/// An input or output as the model declares it.
-struct ORTOLAN_API Port {
-  std::string name;
-  DataType type = DataType::Undefined;
-  std::optional<std::vector<Dimension>> dimensions;  ///< Absent if even the rank is free.
-
-  std::vector<Port> parts;   ///< What a sequence holds; or a map's keys, and then its values.
-  bool is_optional = false;  ///< It may be an empty Tensor(), or be left out of the inputs.
-
-  /// The shape with the free axes filled in by name. Throws if an axis is left without a size.
-  Shape shape(const std::map<std::string, int64_t>& free_sizes = {}) const;
-};
-
-/// Such as "float32[batch, 3, ?, ?]".
-ORTOLAN_API std::string to_string(const Port& port);
 
 struct Metadata {
   std::string producer;
@@ -45,21 +24,14 @@ struct Metadata {
   std::string description;
   std::string graph_name;
   std::string graph_description;
-  int64_t model_version = 0;
+  std::optional<int64_t> model_version;
   int64_t ir_version = 0;
   std::map<std::string, int64_t> opsets;  ///< By domain; the default domain is "".
   std::map<std::string, std::string> custom;
   std::map<std::string, int64_t> operator_counts;  ///< Of the graph as written.
   int64_t weight_bytes = 0;
+  std::set<std::string> data_files;   ///< Of external data, as the model names them.
   std::vector<std::string> warnings;  ///< What did not stop the load, but the user should know.
-};
-
-struct Options {
-  /// The most threads that one run uses, counting the caller. 0 means all that the process may use.
-  int threads = 0;
-
-  /// With false, every node runs as written: nothing is folded or fused.
-  bool rewrite = true;
 };
 
 struct NamedTensor {
@@ -87,30 +59,21 @@ class ORTOLAN_API Outputs {
   std::vector<NamedTensor> items_;
 };
 
-/// What one step of a run did. A step stands for one node of the model, or for several that were fused.
-struct StepProfile {
-  std::string node;
-  std::string operators;  ///< Such as "Conv+Add+Relu".
-  std::string method;     ///< Such as "winograd"; may be empty.
-  std::string output;     ///< Type and shape.
-  double seconds = 0;
-  double flops = 0;  ///< Of matrix arithmetic done directly, so a method that does less may exceed the peak.
-};
-
 /// A loaded model. It never changes, so any number of threads may run it at once; copies share everything.
 class ORTOLAN_API Model {
  public:
   explicit Model(const std::filesystem::path& file, const Options& options = {});
 
-  /// Loads from memory, which is not needed afterwards. External data, if any, is read from `data_folder`.
-  static Model from_bytes(std::span<const std::byte> bytes, const Options& options = {},
-                          const std::filesystem::path& data_folder = {});
+  /// Loads from memory, which is not needed afterwards.
+  static Model from_bytes(std::span<const std::byte> bytes, const Options& options = {});
 
   // These live as long as the model, so they do not compile on a temporary one.
   const std::vector<Port>& inputs() const&;
+  const std::vector<Port>& optional_inputs() const&;  ///< Weights that a run may be given in place of the model's.
   const std::vector<Port>& outputs() const&;
   const Metadata& metadata() const&;
   void inputs() const&& = delete;
+  void optional_inputs() const&& = delete;
   void outputs() const&& = delete;
   void metadata() const&& = delete;
 
@@ -118,10 +81,13 @@ class ORTOLAN_API Model {
   int threads() const;
 
   /// Inputs are read in place and never written. Returns the outputs named in `wanted`, or all of them.
-  Outputs run(const std::vector<NamedTensor>& inputs, const std::vector<std::string>& wanted = {}) const;
+  Outputs run(const std::vector<NamedTensor>& inputs, const std::vector<std::string>& wanted = {},
+              const RunOptions& options = {}) const;
 
-  /// Runs once, timing each step.
-  std::vector<StepProfile> profile(const std::vector<NamedTensor>& inputs) const;
+  /// Writes each result into the memory of the tensor of its name in `outputs`, which may be an input's too. An empty
+  /// tensor there is given new memory.
+  void run_into(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs,
+                const RunOptions& options = {}) const;
 
  private:
   class Engine;

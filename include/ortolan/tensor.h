@@ -65,9 +65,21 @@ class ORTOLAN_API Tensor {
     return view_elements(data_type_of<ElementOf<Container>>(), std::move(shape), std::data(values), std::size(values));
   }
 
+  /// The same for memory that may be written, such as by Model::run_into().
+  template <ElementContainer Container>
+  static Tensor buffer(Shape shape, Container&& values)
+    requires std::ranges::borrowed_range<Container>
+  {
+    const Tensor checked = view(std::move(shape), values);
+    return wrap_buffer(checked.type(), checked.shape(), std::data(values), nullptr);
+  }
+
   /// Reads another library's array in place, keeping `owner` alive. Nothing can check that the memory matches.
   static Tensor wrap(DataType type, Shape shape, Strides strides, const void* data, std::shared_ptr<const void> owner,
                      Device device = {});
+
+  /// The same for a dense array that may be written.
+  static Tensor wrap_buffer(DataType type, Shape shape, void* data, std::shared_ptr<const void> owner);
 
   explicit operator bool() const { return type_ != DataType::Undefined; }
 

@@ -2,10 +2,56 @@
 
 from ortolan._core import instruction_set
 from ortolan._core import version as _version
+from ortolan.binding import IOBinding
 from ortolan.descriptions import ModelMetadata, NodeArg
-from ortolan.errors import ComputationError, Error, FileError, InvalidArgument, InvalidModel, OutOfMemory, Unsupported
-from ortolan.options import ExecutionMode, GraphOptimizationLevel, SessionOptions
-from ortolan.session import InferenceSession, get_available_providers, get_device
+from ortolan.devices import (
+    OrtAllocatorType,
+    OrtArenaCfg,
+    OrtDevice,
+    OrtEpDevice,
+    OrtExecutionProviderDevicePolicy,
+    OrtHardwareDevice,
+    OrtHardwareDeviceType,
+    OrtMemoryInfo,
+    OrtMemType,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    get_ep_devices,
+)
+from ortolan.environment import (
+    create_and_register_allocator,
+    create_and_register_allocator_v2,
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_build_info,
+    get_version_string,
+    has_collective_ops,
+    preload_dlls,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
+    set_seed,
+    stand_in_folder,
+)
+from ortolan.errors import (
+    ComputationError,
+    Error,
+    Fail,
+    FileError,
+    InvalidArgument,
+    InvalidGraph,
+    InvalidModel,
+    InvalidProtobuf,
+    NoSuchFile,
+    OutOfMemory,
+    RuntimeException,
+    Stopped,
+    Unsupported,
+)
+from ortolan.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
+from ortolan.session import InferenceSession
+from ortolan.values import OrtValue
 
 __version__ = _version()
 
@@ -13,17 +59,51 @@ __all__ = [
     "ComputationError",
     "Error",
     "ExecutionMode",
+    "ExecutionOrder",
+    "Fail",
     "FileError",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidArgument",
+    "InvalidGraph",
     "InvalidModel",
+    "InvalidProtobuf",
     "ModelMetadata",
+    "NoSuchFile",
     "NodeArg",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtDevice",
+    "OrtEpDevice",
+    "OrtExecutionProviderDevicePolicy",
+    "OrtHardwareDevice",
+    "OrtHardwareDeviceType",
+    "OrtMemType",
+    "OrtMemoryInfo",
+    "OrtValue",
     "OutOfMemory",
+    "RunOptions",
+    "RuntimeException",
     "SessionOptions",
+    "Stopped",
     "Unsupported",
+    "create_and_register_allocator",
+    "create_and_register_allocator_v2",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_ep_devices",
+    "get_version_string",
+    "has_collective_ops",
     "instruction_set",
+    "preload_dlls",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
+    "set_seed",
+    "stand_in_folder",
 ]

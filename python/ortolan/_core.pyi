@@ -3,13 +3,17 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
+ONNXRUNTIME_RELEASE: str
+
 class ErrorKind(enum.Enum):
     File = 0
-    InvalidModel = 1
-    Unsupported = 2
-    InvalidArgument = 3
-    Computation = 4
-    OutOfMemory = 5
+    NotAModel = 1
+    InvalidModel = 2
+    Unsupported = 3
+    InvalidArgument = 4
+    Computation = 5
+    OutOfMemory = 6
+    Stopped = 7
 
 class Dimension:
     size: int | None
@@ -19,8 +23,6 @@ class Port:
     name: str
     type: str
     dimensions: list[Dimension] | None
-    parts: list[Port]
-    is_optional: bool
 
 class Metadata:
     producer: str
@@ -28,19 +30,47 @@ class Metadata:
     description: str
     graph_name: str
     graph_description: str
-    model_version: int
-    warnings: list[str]
+    model_version: int | None
     custom: dict[str, str]
 
-class Model:
+class Environment:
+    def set_global_threads(self, threads: int, /) -> None: ...
+    def share_allocator(self, limit: int, /) -> None: ...
+
+class Settings:
+    threads: int
+    rewrite: bool
+    sizes: dict[str, int]
+    sizes_by_denotation: dict[str, int]
+    seed: int | None
+    uses_global_threads: bool
+    profile_prefix: str | None
+    optimized_model_path: str
+    log_level: int
+    log_id: str
+    def cancel_load(self) -> None: ...
+    def add_config(self, key: str, value: str, /) -> None: ...
+    def add_library(self, path: str | PathLike[str], /) -> None: ...
+    def add_weight(self, name: str, array: Any, /) -> None: ...
+
+class RunOptions:
+    terminate: bool
+    log_severity_level: int
+    log_verbosity_level: int
+    logid: str
+
+class Session:
     inputs: list[Port]
+    optional_inputs: list[Port]
     outputs: list[Port]
     metadata: Metadata
-    @staticmethod
-    def from_file(file: str | PathLike[str], threads: int, rewrite: bool, /) -> Model: ...
-    @staticmethod
-    def from_bytes(data: bytes, threads: int, rewrite: bool, /) -> Model: ...
-    def run(self, wanted: Sequence[str], feeds: dict[str, Any], /) -> list[Any]: ...
+    warnings: list[str]
+    profiling_start_time: int
+    def __init__(self, source: bytes | str, settings: Settings, environment: Environment, /) -> None: ...
+    def end_profiling(self) -> str: ...
+    def run(
+        self, names: Sequence[str], feeds: dict[str, Any], options: RunOptions | None, buffers: tuple[Any, ...], /
+    ) -> list[Any]: ...
 
 def version() -> str: ...
 def instruction_set() -> str: ...

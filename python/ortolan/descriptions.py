@@ -2,26 +2,7 @@
 
 from ortolan import _core
 
-_ONNX_TYPE_NAMES = {
-    "float32": "float",
-    "float64": "double",
-    "float4_e2m1fn": "float4e2m1",
-    "float8_e8m0fnu": "float8e8m0",
-}
-
-
-def _element_name(port: _core.Port) -> str:
-    return _ONNX_TYPE_NAMES.get(port.type, port.type.replace("_", ""))
-
-
-def _type_name(port: _core.Port) -> str:
-    if port.type == "sequence":
-        name = f"seq({_type_name(port.parts[0])})"
-    elif port.type == "map":
-        name = f"map({_element_name(port.parts[0])},{_type_name(port.parts[1])})" if port.parts else "map"
-    else:
-        name = f"tensor({_element_name(port)})"
-    return f"optional({name})" if port.is_optional else name
+_UNSET_VERSION = 2**63 - 1
 
 
 def _size_or_name(dimension: _core.Dimension) -> int | str | None:
@@ -35,7 +16,7 @@ class NodeArg:
 
     def __init__(self, port: _core.Port) -> None:
         self.name = port.name
-        self.type = _type_name(port)
+        self.type = port.type
         self.shape = [_size_or_name(dimension) for dimension in port.dimensions or []]
 
     def __repr__(self) -> str:
@@ -51,5 +32,5 @@ class ModelMetadata:
         self.description = metadata.description
         self.graph_name = metadata.graph_name
         self.graph_description = metadata.graph_description
-        self.version = metadata.model_version
+        self.version = _UNSET_VERSION if metadata.model_version is None else metadata.model_version
         self.custom_metadata_map = metadata.custom

@@ -6,11 +6,21 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
+#include <utility>
 
 #include "base/fail.h"
+#include "base/process.h"
 
 namespace ortolan {
+namespace {
+
+int64_t time_of_writing(const struct stat& status) {
+  return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+}
+
+}  // namespace
 
 // O_NONBLOCK keeps a named pipe from hanging the open; it has no effect on regular files.
 File::File(const std::filesystem::path& path)
@@ -22,6 +32,13 @@ File::File(const std::filesystem::path& path)
     fail(ErrorKind::File, "'{}' is {}", name_, S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
   }
   size_ = status.st_size;
+  written_at_ = time_of_writing(status);
+}
+
+bool File::has_changed() const {
+  struct stat status{};
+  return fstat(descriptor_, &status) != 0 || std::cmp_not_equal(status.st_size, size_) ||
+         time_of_writing(status) != written_at_;
 }
 
 File::~File() {
@@ -51,6 +68,17 @@ void File::read(size_t offset, std::span<std::byte> into) const {
 
 void File::fail_to(const char* action, int error) const {
   fail(ErrorKind::File, "cannot {} '{}': {}", action, name_, std::generic_category().message(error));
+}
+
+void write_whole_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+  const std::string draft = text("{}.{}.partial", path.string(), thread_id());
+  std::FILE* file = std::fopen(draft.c_str(), "wbe");
+  const bool is_written = file != nullptr && std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  const bool is_closed = file != nullptr && std::fclose(file) == 0;
+  if (is_written && is_closed && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  const int error = errno;
+  std::remove(draft.c_str());
+  fail(ErrorKind::File, "cannot write '{}': {}", path.string(), std::generic_category().message(error));
 }
 
 }  // namespace ortolan

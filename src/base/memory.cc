@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -23,6 +24,12 @@ std::byte* align(void* pointer, size_t alignment) {
 
 size_t whole_lines(size_t bytes) {
   return round_up(static_cast<int64_t>(bytes), kAlignment);
+}
+
+void release_whole_pages(std::byte* start, size_t bytes) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  std::byte* first = align(start, page);
+  if (first < start + bytes) madvise(first, (start + bytes - first) / page * page, MADV_DONTNEED);
 }
 
 // Pages that are never touched cost nothing, so the stack can be roomy.
@@ -67,6 +74,12 @@ Memory allocate_pages(size_t bytes) {
   return {start, [block, length](std::byte*) { munmap(block, length); }};
 }
 
+Memory allocate_from(const UserAllocator& allocator, size_t bytes) {
+  const std::shared_ptr<void> block = allocator(bytes + kAlignment);
+  if (!block) fail(ErrorKind::OutOfMemory, "the model's allocator did not give {} bytes", bytes + kAlignment);
+  return {block, align(block.get(), kAlignment)};
+}
+
 Memory WeightArena::allocate(size_t bytes) {
   constexpr size_t kChunkBytes = 32 * kHugePage;
   bytes = whole_lines(bytes);
@@ -79,7 +92,11 @@ Memory WeightArena::allocate(size_t bytes) {
     chunk_used_ = 0;
   }
   chunk_used_ += bytes;
-  return {chunk_, chunk_.get() + chunk_used_ - bytes};
+  // Another model may share a few of these weights, and must not keep the whole chunk in memory for that.
+  return {chunk_.get() + chunk_used_ - bytes, [chunk = chunk_, bytes](std::byte* start) mutable {
+            if (chunk.use_count() > 1) release_whole_pages(start, bytes);
+            chunk = nullptr;
+          }};
 }
 
 ScratchBytes::ScratchBytes(size_t bytes) : top_(scratch_stack().top), data_(top_) {

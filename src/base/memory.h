@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 
@@ -19,6 +20,11 @@ Memory allocate(size_t bytes);
 
 /// The same for memory that is kept and read often. Large blocks get huge pages and go straight back to the system.
 Memory allocate_pages(size_t bytes);
+
+using UserAllocator = std::function<std::shared_ptr<void>(size_t bytes)>;
+
+/// The same from the allocator in a model's options.
+Memory allocate_from(const UserAllocator& allocator, size_t bytes);
 
 using Allocator = FunctionRef<Memory(size_t bytes)>;
 

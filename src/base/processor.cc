@@ -67,6 +67,11 @@ bool processor_supports(std::string_view instruction_set) {
   return instruction_set == "baseline";
 }
 
+Vendor processor_vendor() {
+  if (__builtin_cpu_is("amd")) return {"AMD", 0x1022};
+  return __builtin_cpu_is("intel") ? Vendor{"Intel", 0x8086} : Vendor{"", 0};
+}
+
 uint64_t floating_point_mode() {
   constexpr uint32_t kStatusFlags = 0x3f;
   return __builtin_ia32_stmxcsr() & ~kStatusFlags;
@@ -76,10 +81,18 @@ void set_floating_point_mode(uint64_t mode) {
   __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode));
 }
 
+uint64_t denormals_as_zero() {
+  return 0x8040;
+}
+
 #elif defined(__aarch64__)
 
 bool processor_supports(std::string_view instruction_set) {
   return instruction_set == "neon";
+}
+
+Vendor processor_vendor() {
+  return {"", 0};
 }
 
 uint64_t floating_point_mode() {
@@ -90,6 +103,10 @@ uint64_t floating_point_mode() {
 
 void set_floating_point_mode(uint64_t mode) {
   asm volatile("msr fpcr, %0" : : "r"(mode));
+}
+
+uint64_t denormals_as_zero() {
+  return uint64_t{1} << 24;
 }
 
 #else

@@ -12,9 +12,19 @@ int usable_cores();
 /// Whether the processor runs "avx512", "avx2", "neon" or "baseline" kernels.
 bool processor_supports(std::string_view instruction_set);
 
+struct Vendor {
+  const char* name;  // Empty if it is not known.
+  uint32_t pci_id;
+};
+
+Vendor processor_vendor();
+
 /// The thread's rounding mode and treatment of denormals.
 uint64_t floating_point_mode();
 void set_floating_point_mode(uint64_t mode);
+
+/// The bits of that mode which make denormals count as zero.
+uint64_t denormals_as_zero();
 
 /// Tells the core that the thread is only waiting.
 inline void spin_pause() {

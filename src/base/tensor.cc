@@ -11,12 +11,12 @@ namespace ortolan {
 namespace {
 
 template <class T>
-std::shared_ptr<const void> construct(size_t count) {
+std::shared_ptr<void> construct(size_t count) {
   const auto objects = std::make_shared<std::vector<T>>(std::max<size_t>(count, 1));
   return {objects, objects->data()};
 }
 
-std::shared_ptr<const void> allocate_elements(DataType type, size_t bytes) {
+std::shared_ptr<void> allocate_elements(DataType type, size_t bytes) {
   if (type == DataType::String) return construct<std::string>(bytes / size_of(type));
   if (is_collection(type)) return construct<Tensor>(bytes / size_of(type));
   return allocate(bytes);
@@ -27,9 +27,13 @@ std::shared_ptr<const void> allocate_elements(DataType type, size_t bytes) {
 Tensor Tensor::uninitialized(DataType type, Shape shape) {
   const size_t bytes = checked_byte_count(type, shape);
   auto memory = with_context([&] { return text("{}{}", type, shape); }, [&] { return allocate_elements(type, bytes); });
-  const void* data = memory.get();
+  void* data = memory.get();
+  return wrap_buffer(type, std::move(shape), data, std::move(memory));
+}
+
+Tensor Tensor::wrap_buffer(DataType type, Shape shape, void* data, std::shared_ptr<const void> owner) {
   Strides strides = dense_strides(shape);
-  Tensor tensor = wrap(type, std::move(shape), std::move(strides), data, std::move(memory));
+  Tensor tensor = wrap(type, std::move(shape), std::move(strides), data, std::move(owner));
   tensor.writable_ = true;
   return tensor;
 }

@@ -1,5 +1,10 @@
 #include "base/tiny_types.h"
 
+#include <utility>
+
+#include "base/integers.h"
+#include "base/types.h"
+
 namespace ortolan {
 namespace {
 
@@ -95,6 +100,25 @@ uint8_t to_tiny(DataType type, float value, Rounding rounding) {
   const int code = ((exponent + format.bias - 1) << format.mantissa_bits) + steps;
   if (code > format.largest) return (rounding.saturates ? format.largest : format.overflow) | sign;
   return code == 0 && !has_negative_zero ? 0 : code | sign;
+}
+
+int64_t packed_count(DataType type, int64_t element_count) {
+  return ceil_div(element_count, std::max(8 / bits_of(type), 1));
+}
+
+void unpack_bits(DataType type, std::span<std::byte> elements) {
+  const auto bits = static_cast<size_t>(bits_of(type));
+  for (size_t index = bits < 8 ? elements.size() : 0; index-- > 0;) {
+    elements[index] = elements[index * bits / 8] >> (index * bits % 8) & static_cast<std::byte>((1 << bits) - 1);
+  }
+}
+
+void pack_bits(DataType type, std::span<std::byte> elements) {
+  const auto bits = static_cast<size_t>(bits_of(type));
+  for (size_t index = 0; bits < 8 && index < elements.size(); ++index) {
+    const std::byte element = std::exchange(elements[index], std::byte{0}) & static_cast<std::byte>((1 << bits) - 1);
+    elements[index * bits / 8] |= element << (index * bits % 8);
+  }
 }
 
 }  // namespace ortolan

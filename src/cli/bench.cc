@@ -57,14 +57,20 @@ double median(std::vector<double>& values) {
   return values[values.size() / 2];
 }
 
+std::vector<StepProfile> profile_once(const Model& model, const std::vector<NamedTensor>& inputs) {
+  std::vector<StepProfile> steps;
+  model.run(inputs, {}, {.profile = &steps});
+  return steps;
+}
+
 /// The steps of one run, each with its median time.
 std::vector<StepProfile> profile_for(double seconds, const Model& model, const std::vector<NamedTensor>& inputs) {
   constexpr size_t kMostRuns = 1000;
-  std::vector<StepProfile> steps = model.profile(inputs);
+  std::vector<StepProfile> steps = profile_once(model, inputs);
   std::vector<std::vector<double>> times(steps.size());
   for (size_t index = 0; index < steps.size(); ++index) times[index].push_back(steps[index].seconds);
   for (const Stopwatch watch; !steps.empty() && watch.seconds() < seconds && times[0].size() < kMostRuns;) {
-    const std::vector<StepProfile> again = model.profile(inputs);
+    const std::vector<StepProfile> again = profile_once(model, inputs);
     for (size_t index = 0; index < std::min(steps.size(), again.size()); ++index)
       times[index].push_back(again[index].seconds);
   }

@@ -34,4 +34,7 @@ void inspect(const Request& request);
 void run(const Request& request);
 void bench(const Request& request);
 
+/// Becomes `command`, with Ortolan in ONNX Runtime's place. With `reports`, each session says so on its first run.
+[[noreturn]] void exec(std::vector<std::string> command, bool reports);
+
 }  // namespace ortolan::cli

@@ -43,6 +43,16 @@ void set_free_sizes(Request& request, const std::vector<std::string>& settings) 
   }
 }
 
+void add_exec_command(CLI::App& app, const std::vector<std::string>& program) {
+  CLI::App* command = app.add_subcommand("exec", "Run a program that was written for ONNX Runtime: exec -- COMMAND...");
+  const CLI::Option* reports = command->add_flag("--report", "Print a line for each model that Ortolan runs");
+  command->allow_extras()->callback([=] {
+    if (program.empty() || !command->remaining().empty())
+      throw CLI::ValidationError("exec", "the usage is: ortolan exec [--report] -- COMMAND...");
+    exec(program, reports->count() > 0);
+  });
+}
+
 int run_command_line(int count, char** arguments) {
   CLI::App app("Runs ONNX models.", "ortolan");
   app.set_version_flag("--version", "ortolan " + std::string(version()));
@@ -67,8 +77,15 @@ int run_command_line(int count, char** arguments) {
           "The size of a free axis, as NAME=SIZE; 1 by default")
       ->allow_extra_args(false);
 
+  // All after "--" is the program's, which the parser must not see: it would split "[a,b]" and drop "{}".
+  const auto is_separator = [](std::string_view argument) { return argument == "--"; };
+  const bool is_exec = count > 1 && std::string_view(arguments[1]) == "exec";
+  char** const end = arguments + count;
+  char** const separator = is_exec ? std::find_if(arguments, end, is_separator) : end;
+  add_exec_command(app, {std::min(separator + 1, end), end});
+
   try {
-    app.parse(count, arguments);
+    app.parse(static_cast<int>(separator - arguments), arguments);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ortolan/model.h>
+#include <ortolan/port.h>
 
 #include <map>
 #include <optional>
@@ -48,6 +48,8 @@ class Attributes {
   Attributes only(std::initializer_list<std::string_view> names) const;
 
   void set(std::string name, Attribute value) { values_.insert_or_assign(std::move(name), std::move(value)); }
+
+  const auto& all() const { return values_; }
 
   const Attribute* find_any(std::string_view name) const {
     const auto found = values_.find(name);

@@ -71,6 +71,7 @@ class Builder {
   void build(FunctionRef<void()> composition);
   const std::vector<Value*>& results() const { return results_; }
 
+  const Node& node() const { return node_; }
   const Attributes& attributes() const { return *node_.attributes; }
   size_t input_count() const { return node_.inputs.size() - node_.capture_count; }
   Expr input(size_t index) { return {*this, index < input_count() ? node_.inputs[index] : nullptr}; }

@@ -33,6 +33,14 @@ TensorInfo TensorInfo::without_symbols() const {
   return plain;
 }
 
+Port TensorInfo::as_port(std::string name) const {
+  Port port{std::move(name), type};
+  if (!shape) return port;
+  std::vector<Dimension>& dimensions = port.dimensions.emplace();
+  for (const Dim& dim : *shape) dimensions.push_back({dim.is_number() ? std::optional(dim.number()) : std::nullopt});
+  return port;
+}
+
 bool TensorInfo::is_followed() const {
   if (!has_fixed_shape() || shape->size() > 1) return false;
   return (IndexTypes::contains(type) || type == DataType::Bool) && product(*shape).number() <= kMostFollowedElements;

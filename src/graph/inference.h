@@ -1,7 +1,7 @@
 // What an operator's rules are told about its inputs, and what they tell about its outputs.
 #pragma once
 
-#include <ortolan/model.h>
+#include <ortolan/port.h>
 
 #include <optional>
 
@@ -21,6 +21,9 @@ struct TensorInfo {
 
   /// The type and the sizes that are numbers: what holds in another graph, or in another turn of a loop.
   TensorInfo without_symbols() const;
+
+  /// The type and the sizes that are numbers, as users are shown them.
+  Port as_port(std::string name) const;
 
   /// Whether it is a short list of integers, or a single one.
   bool is_followed() const;

@@ -1,7 +1,5 @@
 #include "graph/lowering.h"
 
-#include <set>
-
 #include "graph/builder.h"
 
 namespace ortolan {
@@ -95,9 +93,9 @@ std::vector<Value*> Lowering::compose(const Node& node) {
 
 /// Such a node stays in float32 too, so that it does not part the nodes around it.
 bool Lowering::moves_unrounded_values(const Node& node) const {
-  static const std::set<std::string_view> movers{"Concat", "Flatten", "Reshape",   "Shape",    "Slice",
-                                                 "Split",  "Squeeze", "Transpose", "Unsqueeze"};
-  return movers.contains(node.type) && should_widen(node) && unrounded_.contains(node.inputs[0]);
+  constexpr std::array kMovers{"Concat", "Flatten", "Reshape",   "Shape",    "Slice",
+                               "Split",  "Squeeze", "Transpose", "Unsqueeze"};
+  return should_widen(node) && std::ranges::count(kMovers, node.type) > 0 && unrounded_.contains(node.inputs[0]);
 }
 
 /// The same node on float32 inputs. Its results are rounded to the type of its first input, but not for other nodes

@@ -17,8 +17,9 @@ using OperatorPtr = std::shared_ptr<const Operator>;
 /// An operator's one chance, at load, to repack its weights.
 class Preparation {
  public:
-  /// What `make(value, allocate)` makes of a constant input; null if the input is not one. Nodes that ask for the same
-  /// `form` of one constant share the result. The operator must not ask for that input again when it binds.
+  /// What `make(value, allocate)` makes of a constant input; null if the input is not one. Nodes of any model that ask
+  /// for the same `form` of equal constants share the result, so `form` must name all else that it depends on. The
+  /// operator must not ask for that input again when it binds.
   template <class Packed>
   std::shared_ptr<const Packed> pack(size_t index, const std::string& form,
                                      FunctionRef<Packed(const Tensor&, Allocator)> make) {

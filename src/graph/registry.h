@@ -57,6 +57,18 @@ struct OperatorEntry {
     return *this;
   }
 
+  /// What the file declares of each output becomes an attribute, named by declared_output_attribute().
+  OperatorEntry& reads_declared_outputs() {
+    wants_declared_outputs = true;
+    return *this;
+  }
+
+  /// A node without the attribute "seed" gets one if the model was loaded with a seed.
+  OperatorEntry& is_random() {
+    wants_seed = true;
+    return *this;
+  }
+
   Factory create;
   Composition composition;
   Arity inputs;
@@ -65,7 +77,13 @@ struct OperatorEntry {
   bool widens = true;
   std::pair<size_t, size_t> float32_outputs;
   bool variadic_inputs_are_required = true;
+  bool wants_declared_outputs = false;
+  bool wants_seed = false;
 };
+
+inline std::string declared_output_attribute(size_t index) {
+  return text("output {}", index);
+}
 
 /// Operators by name. Outside the default domain, a name is spelled "domain.Name".
 class Registry {

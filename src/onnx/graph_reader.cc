@@ -17,11 +17,21 @@ constexpr int64_t kMostNodesFromFunctions = 1'000'000;
 
 /// What all the scopes of a model share.
 struct Reading {
-  const Definitions& definitions;
+  const Request& request;
+  const Functions& functions;
   Metadata& metadata;
   std::map<std::string, std::string> unknown_operators;  // With a node that uses each.
   int64_t nodes_from_functions = 0;
   std::set<const StoredFunction*> open_functions;
+  std::set<std::string> replaced_weights;
+  int64_t random_nodes = 0;
+};
+
+/// What a graph lists as its inputs and outputs.
+struct Interface {
+  std::vector<Port> inputs;
+  std::vector<Port> initializers;  // Listed among the inputs too.
+  std::vector<Port> outputs;
 };
 
 /// A graph, or the body of a function, within which a name means one value.
@@ -32,31 +42,48 @@ class Scope {
     check_nesting(depth);
   }
 
-  /// Returns its own inputs and its outputs.
-  std::pair<std::vector<Port>, std::vector<Port>> read(const StoredGraph& stored,
-                                                       const std::set<std::string>& captures) {
-    for (const Bytes message : stored.initializers) add_constant(read_tensor(message, source()));
-    for (const Bytes message : stored.sparse_initializers) add_constant(read_sparse_tensor(message, source()));
-    std::vector<Port> inputs;
+  Interface read(const StoredGraph& stored, const std::set<std::string>& captures) {
+    add_initializers(stored);
+    if (!options().operators.empty()) declarations_ = stored.index_declarations();
+    Interface ports;
     for (const Bytes message : stored.inputs) {
-      Port port = read_port(message);
-      if (const auto earlier = values_.find(port.name); earlier != values_.end() && earlier->second->is_constant())
+      Port port = read_outer_port(message);
+      if (const auto earlier = values_.find(port.name); earlier != values_.end() && earlier->second->is_constant()) {
+        ports.initializers.push_back(std::move(port));
         continue;
+      }
       graph_.add_input(define(port.name));
       graph_.inputs().back()->info = TensorInfo::of(port);
-      inputs.push_back(std::move(port));
+      ports.inputs.push_back(std::move(port));
     }
     add_captures(stored, captures);
     add_in_dependency_order(stored.nodes);
-
-    std::vector<Port> outputs;
     for (const Bytes message : stored.outputs)
-      graph_.add_output(output_named(outputs.emplace_back(read_port(message)).name));
-    return {std::move(inputs), std::move(outputs)};
+      graph_.add_output(output_named(ports.outputs.emplace_back(read_outer_port(message)).name));
+    return ports;
   }
 
  private:
-  const Source& source() const { return reading_.definitions.source; }
+  const Source& source() const { return reading_.request.source; }
+  const Options& options() const { return reading_.request.options; }
+
+  Port read_outer_port(Bytes message) const {
+    Port port = read_port(message);
+    if (depth_ == 0) fix_free_sizes(port, options());
+    return port;
+  }
+
+  void add_initializers(const StoredGraph& stored) {
+    const auto add = [&](const StoredTensor& tensor) {
+      if (depth_ > 0 || !reading_.request.fed.contains(tensor.name)) add_constant(tensor);
+    };
+    for (const Bytes message : stored.initializers) {
+      const StoredTensor tensor = read_tensor(message, source(), options().weights);
+      if (options().weights.contains(tensor.name)) reading_.replaced_weights.insert(tensor.name);
+      add(tensor);
+    }
+    for (const Bytes message : stored.sparse_initializers) add(read_sparse_tensor(message, source()));
+  }
 
   void give_name(const std::string& name, Value* value) {
     if (!name.empty() && !values_.emplace(name, value).second)
@@ -95,6 +122,7 @@ class Scope {
     } else {
       value.read_data = tensor.read;
     }
+    if (!tensor.data_file.empty()) reading_.metadata.data_files.insert(tensor.data_file);
     if (!holds_objects(tensor.type))
       reading_.metadata.weight_bytes += element_count(tensor.shape) * bits_of(tensor.type) / 8;
   }
@@ -133,10 +161,9 @@ class Scope {
   }
 
   void add_node(const StoredNode& stored, const std::set<std::string>& captures) {
-    const Definitions& definitions = reading_.definitions;
     ++reading_.metadata.operator_counts[stored.type];
-    if (const auto function = definitions.functions.find({stored.type, stored.overload});
-        function != definitions.functions.end()) {
+    if (const auto function = reading_.functions.find({stored.type, stored.overload});
+        function != reading_.functions.end()) {
       return add_call(stored, function->second);
     }
     if (stored.type == "Constant") {
@@ -149,7 +176,7 @@ class Scope {
     for (const std::string& name : stored.inputs) node.inputs.push_back(name.empty() ? nullptr : values_.at(name));
     while (!node.inputs.empty() && node.inputs.back() == nullptr) node.inputs.pop_back();
     for (const std::string& name : stored.outputs) node.outputs.push_back(&define(name));
-    const OperatorEntry* entry = definitions.registry.find(stored.type);
+    const OperatorEntry* entry = reading_.request.registry.find(stored.type);
     if (entry == nullptr) {
       reading_.unknown_operators.emplace(stored.type, to_string(stored));
       return;
@@ -165,11 +192,23 @@ class Scope {
       node.inputs.resize(std::max(node.inputs.size(), index + 1));
       node.inputs[index] = &graph_.add_constant(name, tensor_of(*attribute));
     }
+    add_wanted_attributes(*entry, stored, attributes);
     if (!captures.empty() && entry->create) fail(ErrorKind::InvalidModel, "it takes no subgraph");
     for (const std::string& name : captures) node.inputs.push_back(&output_named(name));
     node.capture_count = captures.size();
-    definitions.registry.instantiate(node, std::move(attributes));
+    reading_.request.registry.instantiate(node, std::move(attributes));
     graph_.add_node(std::move(node));
+  }
+
+  void add_wanted_attributes(const OperatorEntry& entry, const StoredNode& node, Attributes& attributes) {
+    if (entry.wants_seed && options().seed && attributes.find_any("seed") == nullptr) {
+      constexpr int64_t kNodesPerSeed = 1 << 20;  // So that no node repeats another's numbers under a nearby seed.
+      attributes.set("seed", *options().seed % INT32_MAX * kNodesPerSeed + reading_.random_nodes++);
+    }
+    for (size_t index = 0; entry.wants_declared_outputs && index < node.outputs.size(); ++index) {
+      const auto found = declarations_.find(node.outputs[index]);
+      if (found != declarations_.end()) attributes.set(declared_output_attribute(index), read_port(found->second));
+    }
   }
 
   Attributes read_attributes(const StoredNode& node, const std::set<std::string>& captures) {
@@ -183,7 +222,7 @@ class Scope {
       if (const std::optional<Bytes> graph = graph_in(message)) {
         const auto subgraph = std::make_shared<Subgraph>();
         Scope scope(reading_, subgraph->graph, opsets_, arguments_, depth_ + 1);
-        subgraph->own_input_count = scope.read({*graph, arguments_}, captures).first.size();
+        subgraph->own_input_count = scope.read({*graph, arguments_}, captures).inputs.size();
         attributes.set(name, subgraph);
       } else if (std::optional<Attribute> value = read_attribute(message, source())) {
         attributes.set(name, std::move(*value));
@@ -229,6 +268,7 @@ class Scope {
   const Opsets& opsets_;
   const StoredAttributes& arguments_;
   int depth_;
+  std::map<std::string, Bytes> declarations_;
   std::unordered_map<std::string, Value*> values_;  // Null for an input that the caller of a function omitted.
 };
 
@@ -239,16 +279,23 @@ void require_full_type(const Port& port, const std::string& name) {
 
 }  // namespace
 
-void read_graph(Bytes message, const Definitions& definitions, StoredModel& model) {
+void read_graph(Bytes message, const Request& request, const Functions& functions, StoredModel& model) {
   const StoredAttributes no_arguments;
   const StoredGraph stored(message, no_arguments);
   model.metadata.graph_name = stored.name;
   model.metadata.graph_description = stored.description;
 
-  Reading reading{definitions, model.metadata};
-  std::tie(model.inputs, model.outputs) =
-      Scope(reading, model.graph, model.metadata.opsets, no_arguments, 0).read(stored, {});
+  Reading reading{request, functions, model.metadata};
+  Interface ports = Scope(reading, model.graph, model.metadata.opsets, no_arguments, 0).read(stored, {});
+  model.inputs = std::move(ports.inputs);
+  model.outputs = std::move(ports.outputs);
+  // Before IR version 4, every initializer had to be listed as an input.
+  if (model.metadata.ir_version >= 4) model.optional_inputs = std::move(ports.initializers);
   for (const Port& input : model.inputs) require_full_type(input, input.name);
+  for (const auto& [name, weight] : request.options.weights) {
+    if (!reading.replaced_weights.contains(name))
+      model.metadata.warnings.push_back(text("the model has no weight '{}' to replace", name));
+  }
 
   const auto line = [&](const auto& entry) {
     return text("\n  {} ({} in all, such as {})", entry.first, model.metadata.operator_counts[entry.first],

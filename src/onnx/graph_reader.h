@@ -5,13 +5,7 @@
 
 namespace ortolan::onnx {
 
-struct Definitions {
-  const Source& source;
-  const Registry& registry;
-  const Functions& functions;
-};
-
 /// Reads a GraphProto into `model`, whose opsets are already known. Calls of functions are replaced by their nodes.
-void read_graph(Bytes message, const Definitions& definitions, StoredModel& model);
+void read_graph(Bytes message, const Request& request, const Functions& functions, StoredModel& model);
 
 }  // namespace ortolan::onnx

@@ -8,19 +8,22 @@ namespace {
 
 /// Names the files that people most often take for a model. No ONNX writer starts a file with these bytes.
 void reject_other_formats(Bytes bytes) {
-  if (bytes.empty()) fail(ErrorKind::InvalidModel, "it has 0 bytes");
+  if (bytes.empty()) fail(ErrorKind::NotAModel, "it has 0 bytes");
   std::string_view start(reinterpret_cast<const char*>(bytes.data()), std::min<size_t>(bytes.size(), 256));
   if (start.starts_with("version https://git-lfs")) {
-    fail(ErrorKind::InvalidModel, "it is a Git LFS pointer, not the model itself; run `git lfs pull` to fetch that");
+    fail(ErrorKind::NotAModel, "it is a Git LFS pointer, not the model itself; run `git lfs pull` to fetch that");
   }
   if (start.starts_with("PK\x03\x04") || start.starts_with("\x80\x02")) {
-    fail(ErrorKind::InvalidModel,
+    fail(ErrorKind::NotAModel,
          "it is a zip archive or a pickle, such as a PyTorch checkpoint; export the model to ONNX");
   }
-  if (start.starts_with("\x1f\x8b")) fail(ErrorKind::InvalidModel, "it is compressed with gzip; unpack it first");
+  if (start.starts_with("\x1f\x8b")) fail(ErrorKind::NotAModel, "it is compressed with gzip; unpack it first");
+  if (start.find("ORTM") == 4) {
+    fail(ErrorKind::NotAModel, "it is in ONNX Runtime's own .ort format; load the .onnx file that it was made from");
+  }
   start.remove_prefix(std::min(start.size(), start.find_first_not_of(" \r\n")));
   if (start.starts_with("<!") || start.starts_with("<html")) {
-    fail(ErrorKind::InvalidModel, "it is a web page; download the raw file instead");
+    fail(ErrorKind::NotAModel, "it is a web page; download the raw file instead");
   }
 }
 
@@ -43,7 +46,7 @@ void warn_of_newer_versions(Metadata& metadata) {
 
 }  // namespace
 
-StoredModel read_model(const Source& source, const Registry& registry) {
+StoredModel read_model(const Request& request) {
   enum {
     kIrVersion = 1,
     kProducer = 2,
@@ -56,13 +59,13 @@ StoredModel read_model(const Source& source, const Registry& registry) {
     kCustom = 14,
     kFunction = 25,
   };
-  reject_other_formats(source.bytes());
+  reject_other_formats(request.source.bytes());
 
   StoredModel model;
   Metadata& metadata = model.metadata;
   std::optional<Bytes> graph;
   Functions functions;
-  for (const Field& field : Fields(source.bytes())) {
+  for (const Field& field : Fields(request.source.bytes())) {
     if (field.number() == kIrVersion) metadata.ir_version = field.integer();
     if (field.number() == kProducer) metadata.producer = field.string();
     if (field.number() == kProducerVersion) metadata.producer_version = field.string();
@@ -74,12 +77,12 @@ StoredModel read_model(const Source& source, const Registry& registry) {
     if (field.number() == kFunction) functions.insert(read_function(field.bytes()));
     if (field.number() == kCustom) metadata.custom.insert(read_key_and_value(field.bytes()));
   }
-  if (!graph) fail(ErrorKind::InvalidModel, "it has no graph, so it is cut short or not an ONNX model");
+  if (!graph) fail(ErrorKind::NotAModel, "it has no graph, so it is cut short or not an ONNX model");
 
   // Opsets came with IR version 3.
   if (metadata.opsets.empty() && metadata.ir_version < 3) metadata.opsets[""] = 1;
   warn_of_newer_versions(metadata);
-  read_graph(*graph, {source, registry, functions}, model);
+  read_graph(*graph, request, functions, model);
   return model;
 }
 

@@ -6,12 +6,13 @@ namespace ortolan::onnx {
 namespace {
 
 Dimension read_dimension(Bytes message) {
-  enum { kValue = 1, kParam = 2 };
+  enum { kValue = 1, kParam = 2, kDenotation = 3 };
   Dimension dimension;
   for (const Field& field : Fields(message)) {
     // Some exporters write -1 for a free axis.
     if (field.number() == kValue && field.integer() >= 0) dimension.size = field.integer();
     if (field.number() == kParam) dimension.name = field.string();
+    if (field.number() == kDenotation) dimension.denotation = field.string();
   }
   return dimension;
 }
@@ -60,7 +61,10 @@ Port read_nested_type(Bytes message, int depth) {
 }  // namespace
 
 Port read_type(Bytes message) {
-  return read_nested_type(message, 0);
+  enum { kDenotation = 6 };
+  Port port = read_nested_type(message, 0);
+  if (const std::optional<Field> denotation = find_field(message, kDenotation)) port.denotation = denotation->string();
+  return port;
 }
 
 Port read_port(Bytes message) {
@@ -72,6 +76,23 @@ Port read_port(Bytes message) {
       with_context([&] { return text("'{}'", name); }, [&] { return read_type(type ? type->bytes() : Bytes()); });
   port.name = name;
   return port;
+}
+
+void fix_free_sizes(Port& port, const Options& options) {
+  if (!port.dimensions) return;
+  for (Dimension& dimension : *port.dimensions) {
+    const auto fix = [&](const std::map<std::string, int64_t>& sizes, const std::string& key) {
+      const auto found = sizes.find(key);
+      if (key.empty() || found == sizes.end()) return;
+      if (found->second < 0 || dimension.size.value_or(found->second) != found->second) {
+        fail(ErrorKind::InvalidArgument, "the axis '{}' of '{}', {}, cannot be given the size {}", key, port.name, port,
+             found->second);
+      }
+      dimension = {found->second, "", dimension.denotation};
+    };
+    fix(options.sizes, dimension.name);
+    fix(options.sizes_by_denotation, dimension.denotation);
+  }
 }
 
 }  // namespace ortolan::onnx

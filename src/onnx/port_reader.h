@@ -12,4 +12,7 @@ Port read_port(Bytes message);
 /// A TypeProto.
 Port read_type(Bytes message);
 
+/// Gives the free axes the sizes that `options` has for them.
+void fix_free_sizes(Port& port, const Options& options);
+
 }  // namespace ortolan::onnx

@@ -15,21 +15,42 @@ fs::path real_path(const fs::path& path) {
   return fs::canonical(path, error);
 }
 
+fs::path folder_of(const fs::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
+
 bool is_within(const fs::path& path, const fs::path& folder) {
   return !folder.empty() && std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
 }
 
 }  // namespace
 
-Source::Source(const fs::path& file)
+Source::Source(const fs::path& file, const fs::path& data_folder)
     : name_(text("'{}'", file.string())),
       file_(std::make_shared<File>(file)),
       bytes_(file_->map()),
-      folder_(file.has_parent_path() ? file.parent_path() : "."),
+      folder_(data_folder.empty() ? folder_of(file) : data_folder),
       link_target_folder_(real_path(file).parent_path()) {}
 
 Source::Source(Bytes bytes, const fs::path& data_folder)
     : name_("the model in memory"), bytes_(bytes), folder_(data_folder) {}
+
+Source Source::kept() const {
+  Source kept = *this;
+  kept.folder_ = real_path(folder_);
+  if (!file_) {
+    kept.copy_ = std::make_shared<const std::vector<std::byte>>(bytes_.begin(), bytes_.end());
+    kept.bytes_ = *kept.copy_;
+  }
+  return kept;
+}
+
+void Source::require_unchanged() const {
+  if (file_ && file_->has_changed()) {
+    fail(ErrorKind::File, "feeding an optional input needs {} again, but it has been overwritten; load the model anew",
+         name_);
+  }
+}
 
 ByteReader Source::reader(Bytes part) const {
   if (file_) {

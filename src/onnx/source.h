@@ -15,8 +15,12 @@ using ByteReader = std::function<void(std::span<std::byte> into)>;
 /// Where a model's bytes are: a file or the caller's memory, and the files of external data beside it.
 class Source {
  public:
-  explicit Source(const std::filesystem::path& file);
+  Source(const std::filesystem::path& file, const std::filesystem::path& data_folder);
   Source(Bytes bytes, const std::filesystem::path& data_folder);
+
+  /// The same source for reading again later, when the caller's memory or working folder may be gone.
+  Source kept() const;
+  void require_unchanged() const;
 
   Bytes bytes() const { return bytes_; }
 
@@ -34,6 +38,7 @@ class Source {
 
   std::string name_;
   std::shared_ptr<File> file_;
+  std::shared_ptr<const std::vector<std::byte>> copy_;
   Bytes bytes_;
   std::filesystem::path folder_;
   std::filesystem::path link_target_folder_;

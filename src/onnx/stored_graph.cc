@@ -40,6 +40,7 @@ StoredGraph::StoredGraph(Bytes message, const StoredAttributes& arguments) {
     kDescription = 10,
     kInput = 11,
     kOutput = 12,
+    kInnerValue = 13,
     kSparseInitializer = 15
   };
   for (const Field& field : Fields(message)) {
@@ -49,8 +50,16 @@ StoredGraph::StoredGraph(Bytes message, const StoredAttributes& arguments) {
     if (field.number() == kDescription) description = field.string();
     if (field.number() == kInput) inputs.push_back(field.bytes());
     if (field.number() == kOutput) outputs.push_back(field.bytes());
+    if (field.number() == kOutput || field.number() == kInnerValue) declarations.push_back(field.bytes());
     if (field.number() == kSparseInitializer) sparse_initializers.push_back(field.bytes());
   }
+}
+
+std::map<std::string, Bytes> StoredGraph::index_declarations() const {
+  enum { kPortName = 1 };
+  std::map<std::string, Bytes> index;
+  for (const Bytes message : declarations) index.emplace(string_in(message, kPortName), message);
+  return index;
 }
 
 void check_nesting(int depth) {

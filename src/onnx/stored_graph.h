@@ -13,6 +13,9 @@ inline constexpr int kDeepestNesting = 32;
 struct StoredGraph {
   StoredGraph(Bytes message, const StoredAttributes& arguments);
 
+  /// The declarations by name.
+  std::map<std::string, Bytes> index_declarations() const;
+
   std::string name;
   std::string description;
   std::vector<StoredNode> nodes;
@@ -20,6 +23,7 @@ struct StoredGraph {
   std::vector<Bytes> sparse_initializers;
   std::vector<Bytes> inputs;
   std::vector<Bytes> outputs;
+  std::vector<Bytes> declarations;  // Of its outputs and inner values.
 };
 
 /// Throws if `depth` is beyond the limit.

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "base/convert.h"
-#include "base/integers.h"
 #include "base/memory.h"
+#include "base/tiny_types.h"
 #include "base/types.h"
 #include "base/view.h"
 
@@ -33,22 +33,9 @@ enum {
 
 using ExternalData = std::map<std::string, std::string>;
 
-int64_t elements_per_byte(DataType type) {
-  return std::max(8 / bits_of(type), 1);
-}
-
 /// How many values, of a byte or more, the file holds.
 int64_t stored_count(DataType type, const Shape& shape) {
-  return ceil_div(element_count(shape), elements_per_byte(type));
-}
-
-/// Gives each element a byte of its own, in place, from the end backward.
-void unpack(DataType type, std::span<std::byte> elements) {
-  const auto per_byte = static_cast<size_t>(elements_per_byte(type));
-  const int bits = bits_of(type);
-  for (size_t index = per_byte == 1 ? 0 : elements.size(); index-- > 0;) {
-    elements[index] = elements[index / per_byte] >> (index % per_byte * bits) & static_cast<std::byte>((1 << bits) - 1);
-  }
+  return packed_count(type, element_count(shape));
 }
 
 template <class T>
@@ -78,7 +65,7 @@ Tensor read_typed_fields(Bytes message, DataType type, const Shape& shape) {
     const int64_t value = type == DataType::Bool && values[index] != 0 ? 1 : values[index];
     std::memcpy(&bytes[index * size_of(type)], &value, size_of(type));
   }
-  unpack(type, bytes);
+  unpack_bits(type, bytes);
   return tensor;
 }
 
@@ -87,7 +74,7 @@ Tensor read_raw(const ByteReader& reader, DataType type, const Shape& shape) {
   const Memory memory = allocate_pages(size);
   const std::span bytes(memory.get(), size);
   reader(bytes.first(stored_count(type, shape) * size_of(type)));
-  unpack(type, bytes);
+  unpack_bits(type, bytes);
   if (type == DataType::Bool) {
     std::ranges::replace_if(bytes, [](std::byte value) { return value != std::byte{0}; }, std::byte{1});
   }
@@ -110,6 +97,13 @@ void require_byte_count(const StoredTensor& tensor, uint64_t given, uint64_t nee
   if (given != needed) {
     fail(ErrorKind::InvalidModel, "{}{} needs {} bytes, but there are {}", tensor.type, tensor.shape, needed, given);
   }
+}
+
+void replace(StoredTensor& tensor, const Tensor& replacement) {
+  if (replacement.type() != tensor.type || replacement.shape() != tensor.shape) {
+    fail(ErrorKind::InvalidArgument, "it is {}{}, so {} cannot replace it", tensor.type, tensor.shape, replacement);
+  }
+  tensor.read = [dense = replacement.is_dense() ? replacement : replacement.clone()] { return dense; };
 }
 
 /// Each value has one index into the flattened tensor, or one for each axis.
@@ -137,7 +131,7 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
 
 }  // namespace
 
-StoredTensor read_tensor(Bytes message, const Source& source) {
+StoredTensor read_tensor(Bytes message, const Source& source, const std::map<std::string, Tensor>& replacements) {
   StoredTensor tensor;
   std::vector<int64_t> dims;
   int64_t type_code = 0;
@@ -161,13 +155,16 @@ StoredTensor read_tensor(Bytes message, const Source& source) {
       fail(ErrorKind::InvalidModel, "shape {} has a negative size", shape);
     }
     checked_byte_count(type, shape);
+    if (const auto found = replacements.find(tensor.name); found != replacements.end())
+      return replace(tensor, found->second);
     const size_t byte_count = stored_count(type, shape) * size_of(type);
     if (type == DataType::String && (is_external || raw_data))
       fail(ErrorKind::InvalidModel, "strings cannot be raw data");
     ByteReader reader;
     if (is_external) {
       require_byte_count(tensor, number_in(external, "length", byte_count), byte_count);
-      reader = source.external_reader(external["location"], number_in(external, "offset", 0), byte_count);
+      tensor.data_file = external["location"];
+      reader = source.external_reader(tensor.data_file, number_in(external, "offset", 0), byte_count);
     } else if (raw_data) {
       require_byte_count(tensor, raw_data->size(), byte_count);
       reader = source.reader(*raw_data);

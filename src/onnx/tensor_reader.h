@@ -2,6 +2,8 @@
 
 #include <ortolan/tensor.h>
 
+#include <map>
+
 #include "onnx/source.h"
 
 namespace ortolan::onnx {
@@ -12,9 +14,11 @@ struct StoredTensor {
   DataType type = DataType::Undefined;
   Shape shape;
   std::function<Tensor()> read;
+  std::string data_file;  // If it is stored outside the model.
 };
 
-StoredTensor read_tensor(Bytes message, const Source& source);
+/// If its name is among `replacements`, its own elements are never looked at.
+StoredTensor read_tensor(Bytes message, const Source& source, const std::map<std::string, Tensor>& replacements = {});
 
 /// A SparseTensorProto, which reads as a dense tensor.
 StoredTensor read_sparse_tensor(Bytes message, const Source& source);

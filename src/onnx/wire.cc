@@ -21,12 +21,12 @@ uint64_t take_varint(Bytes& bytes) {
       return value;
     }
   }
-  fail(ErrorKind::InvalidModel, "the data is damaged or cut short: a number does not end");
+  fail(ErrorKind::NotAModel, "the data is damaged or cut short: a number does not end");
 }
 
 Bytes take(Bytes& bytes, uint64_t count) {
   if (count > bytes.size()) {
-    fail(ErrorKind::InvalidModel,
+    fail(ErrorKind::NotAModel,
          "the data is cut short, as by an unfinished download: {} bytes are promised, but {} follow", count,
          bytes.size());
   }
@@ -43,7 +43,7 @@ Fields& Fields::operator++() {
   const uint64_t key = take_varint(rest_);
   const uint64_t number = key >> 3;
   const auto encoding = static_cast<Field::Encoding>(key & 7);
-  if (number == 0) fail(ErrorKind::InvalidModel, "the data is damaged or not ONNX: it has a field numbered 0");
+  if (number == 0) fail(ErrorKind::NotAModel, "the data is damaged or not ONNX: it has a field numbered 0");
   switch (encoding) {
     case Field::Encoding::Varint:
       current_.emplace(number, encoding, take_varint(rest_), Bytes());
@@ -56,12 +56,12 @@ Fields& Fields::operator++() {
       current_.emplace(number, encoding, 0, take(rest_, take_varint(rest_)));
       return *this;
   }
-  fail(ErrorKind::InvalidModel, "the data is damaged or not ONNX: field {} has no known encoding", number);
+  fail(ErrorKind::NotAModel, "the data is damaged or not ONNX: field {} has no known encoding", number);
 }
 
 void Field::expect(Encoding encoding) const {
   if (encoding_ != encoding) {
-    fail(ErrorKind::InvalidModel, "the data is damaged or not ONNX: field {} has the wrong encoding", number_);
+    fail(ErrorKind::NotAModel, "the data is damaged or not ONNX: field {} has the wrong encoding", number_);
   }
 }
 

@@ -82,8 +82,8 @@ void add_distribution(Registry& registry, const std::string& name, Expr (*draw)(
     node.set_output(cast(
         draw(node, like ? shape_of(like) : list_of(node, {node.attributes().required<Ints>("shape")}), type), type));
   };
-  registry.compose(name, 0, 1, composition);
-  registry.compose(name + "Like", 1, 1, composition).keeps_narrow_floats();
+  registry.compose(name, 0, 1, composition).is_random();
+  registry.compose(name + "Like", 1, 1, composition).is_random().keeps_narrow_floats();
 }
 
 void bernoulli(Builder& node) {
@@ -121,9 +121,9 @@ void dropout(Builder& node) {
 void add_random(Registry& registry) {
   add_distribution(registry, "RandomUniform", uniform);
   add_distribution(registry, "RandomNormal", normal);
-  registry.compose("Bernoulli", 1, 1, bernoulli).keeps_narrow_floats();
-  registry.compose("Multinomial", 1, 1, multinomial);
-  registry.compose("Dropout", {1, 3}, {1, 2}, dropout).keeps_narrow_floats();
+  registry.compose("Bernoulli", 1, 1, bernoulli).is_random().keeps_narrow_floats();
+  registry.compose("Multinomial", 1, 1, multinomial).is_random();
+  registry.compose("Dropout", {1, 3}, {1, 2}, dropout).is_random().keeps_narrow_floats();
 }
 
 }  // namespace ortolan

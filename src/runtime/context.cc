@@ -6,27 +6,28 @@
 
 namespace ortolan {
 
-std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, Threads threads, const StepObserver& observer) {
+std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
+                                 Threads threads, const StepObserver& observer) {
   const std::vector<Value*>& ports = plan_.graph().inputs();
+  const StopFlag stop;
+  stop.check();
   try {
+    for (size_t index = 0; index < destinations.size(); ++index) {
+      if (destinations[index] != nullptr) live_[plan_.graph().outputs()[index]->id] = *destinations[index];
+    }
     for (size_t index = 0; index < inputs.size(); ++index) live_[ports[index]->id] = *inputs[index];
     for (size_t next = 0; next < plan_.nodes().size();) {
       Segment& segment = segment_at(next);
       if (segment.end == next) {
         const Node& node = *plan_.nodes()[next++];
+        stop.check();
         run_unplanned(node, threads, observer);
         for (const Value* value : node.inputs) release_if_done(value, next);
         for (const Value* value : node.outputs) release_if_done(value, next);
         continue;
       }
-      if (segment.arena_bytes > arena_bytes_) {
-        arena_ = nullptr;
-        arena_bytes_ = 0;
-        arena_ = with_context([&] { return text("the tensors that {} needs", *segment.hungriest_node); },
-                              [&] { return allocate_pages(segment.arena_bytes); });
-        arena_bytes_ = segment.arena_bytes;
-      }
-      segment.run(live_, arena_.get(), threads, observer);
+      provide_memory(segment);
+      segment.run(live_, arena_.get(), threads, observer, stop);
       next = segment.end;
       for (const Segment::Input& input : segment.inputs) release_if_done(input.value, next);
     }
@@ -35,6 +36,32 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, Threads 
     std::ranges::fill(live_, Tensor());
     throw;
   }
+}
+
+void Context::provide_memory(const Segment& segment) {
+  if (segment.arena_bytes > arena_bytes_) {
+    arena_ = nullptr;
+    arena_bytes_ = 0;
+    arena_ = with_context([&] { return text("the tensors that {} needs", *segment.hungriest_node); },
+                          [&] {
+                            return plan_.allocator() ? allocate_from(plan_.allocator(), segment.arena_bytes)
+                                                     : allocate_pages(segment.arena_bytes);
+                          });
+    arena_bytes_ = segment.arena_bytes;
+  }
+  for (const Segment::Output& output : segment.outputs) {
+    const Value& value = *output.value;
+    Tensor& tensor = live_[value.id];
+    if (tensor.type() == value.info.type && tensor.shape() == output.shape) continue;  // It is a destination.
+    tensor = with_context([&] { return text("the value '{}'", value.name); },
+                          [&] { return new_tensor(value.info.type, output.shape); });
+  }
+}
+
+Tensor Context::new_tensor(DataType type, const Shape& shape) const {
+  if (!plan_.allocator()) return Tensor::uninitialized(type, shape);
+  const Memory memory = allocate_from(plan_.allocator(), checked_byte_count(type, shape));
+  return Tensor::wrap_buffer(type, shape, memory.get(), memory);
 }
 
 Segment& Context::segment_at(size_t begin) {

@@ -11,11 +11,15 @@ class Context {
  public:
   explicit Context(const Plan& plan) : plan_(plan), live_(plan.graph().values().size()) {}
 
-  /// Both lists are in the graph's order. An output may share memory with anything.
-  std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads, const StepObserver& observer);
+  /// The lists are in the graph's order. An output is written to its destination, if it has one that fits and a step
+  /// computes it; otherwise it may share memory with anything.
+  std::vector<Tensor> run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
+                          Threads threads, const StepObserver& observer);
 
  private:
   Segment& segment_at(size_t begin);
+  void provide_memory(const Segment& segment);
+  Tensor new_tensor(DataType type, const Shape& shape) const;
   void run_unplanned(const Node& node, Threads threads, const StepObserver& observer);
   void release_if_done(const Value* value, size_t next_node);
   std::vector<Tensor> take_outputs();

@@ -10,9 +10,10 @@
 
 namespace ortolan {
 
-Plan::Plan(Graph graph, Setting setting) : graph_(std::move(graph)) {
+Plan::Plan(Graph graph, const Setting& setting) : graph_(std::move(graph)), allocator_(setting.allocator) {
   const auto compile = [&](Graph body) {
-    return std::make_shared<Runner>(std::move(body), Setting{setting.rewrites, setting.threads, true});
+    return std::make_shared<Runner>(std::move(body),
+                                    Setting{setting.rewrites, setting.threads, setting.allocator, true});
   };
   Lowering lowering(graph_, {standard_operators(), compile, setting.is_subgraph});
   if (setting.rewrites) {

@@ -19,13 +19,15 @@ class Plan {
   struct Setting {
     bool rewrites;
     Threads threads;
+    UserAllocator allocator;
     bool is_subgraph = false;
   };
 
-  Plan(Graph graph, Setting setting);
+  Plan(Graph graph, const Setting& setting);
 
   const Graph& graph() const { return graph_; }
   const std::vector<const Node*>& nodes() const { return nodes_; }
+  const UserAllocator& allocator() const { return allocator_; }
   const Usage& usage(const Value& value) const { return usages_[value.id]; }
 
   /// Throws the error that the graph as it was written gives for inputs of these shapes, if any. A fused node is not
@@ -36,6 +38,7 @@ class Plan {
   void index_nodes();
 
   Graph graph_;
+  UserAllocator allocator_;
   std::vector<Node> written_nodes_;
   std::vector<const Node*> nodes_;
   std::vector<Usage> usages_;

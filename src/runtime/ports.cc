@@ -40,7 +40,7 @@ std::string shape_advice(const std::vector<Dimension>& dimensions, const Shape& 
 std::string advice_for(const Port& port, const Tensor& tensor) {
   if (!tensor) return port.is_optional ? "" : "give it a tensor";
   if (tensor.type() != port.type) return type_advice(port, tensor);
-  if (port.dimensions && !fits(*port.dimensions, tensor.shape())) return shape_advice(*port.dimensions, tensor.shape());
+  if (!port.admits(tensor.shape())) return shape_advice(*port.dimensions, tensor.shape());
   if (tensor.device() != Device{}) return "copy it to the CPU's memory, where the model runs";
   if (!is_collection(port.type) || port.parts.empty()) return "";
 
@@ -74,6 +74,10 @@ Shape Port::shape(const std::map<std::string, int64_t>& free_sizes) const {
     shape.push_back(dimension.size ? *dimension.size : given->second);
   }
   return shape;
+}
+
+bool Port::admits(const Shape& shape) const {
+  return !dimensions || fits(*dimensions, shape);
 }
 
 std::string to_string(const Port& port) {

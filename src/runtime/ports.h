@@ -15,6 +15,8 @@ class Ports {
 
   const std::vector<Port>& all() const { return ports_; }
 
+  bool has(const std::string& name) const { return indices_.contains(name); }
+
   /// Throws if there is no such port, listing those that there are.
   size_t index_of(const std::string& name) const;
 

@@ -2,16 +2,16 @@
 
 namespace ortolan {
 
-std::vector<Tensor> Runner::run(std::span<const Tensor* const> inputs, Threads threads,
-                                const StepObserver& observer) const {
+std::vector<Tensor> Runner::run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
+                                Threads threads, const StepObserver& observer) const {
   std::unique_ptr<Context> context = borrow_context();
   try {
-    std::vector<Tensor> outputs = context->run(inputs, threads, observer);
+    std::vector<Tensor> outputs = context->run(inputs, destinations, threads, observer);
     give_back(std::move(context));
     return outputs;
-  } catch (const Error&) {
+  } catch (const Error& error) {
     give_back(std::move(context));
-    plan_.check_as_written(inputs);
+    if (error.kind() != ErrorKind::Stopped) plan_.check_as_written(inputs);
     throw;
   }
 }

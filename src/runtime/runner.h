@@ -9,14 +9,15 @@ namespace ortolan {
 /// A plan, with a context for each caller that is running it.
 class Runner final : public Body {
  public:
-  Runner(Graph graph, Plan::Setting setting) : plan_(std::move(graph), setting) {}
+  Runner(Graph graph, const Plan::Setting& setting) : plan_(std::move(graph), setting) {}
 
   const TensorInfo& output_info(size_t index) const override { return plan_.graph().outputs()[index]->info; }
 
   std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads) const override {
-    return run(inputs, threads, nullptr);
+    return run(inputs, {}, threads, nullptr);
   }
-  std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads, const StepObserver& observer) const;
+  std::vector<Tensor> run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
+                          Threads threads, const StepObserver& observer) const;
 
  private:
   std::unique_ptr<Context> borrow_context() const;

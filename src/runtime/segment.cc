@@ -35,11 +35,8 @@ bool Segment::fits(const LiveTensors& live) const {
   });
 }
 
-void Segment::run(LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer) {
-  for (const auto& [value, shape] : outputs) {
-    const auto context = [&value = value] { return text("the value '{}'", value->name); };
-    live[value->id] = with_context(context, [&] { return Tensor::uninitialized(value->info.type, shape); });
-  }
+void Segment::run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer,
+                  StopFlag stop) {
   for (const auto& [view, value_id] : outer_views) {
     view->data = static_cast<std::byte*>(const_cast<void*>(live[value_id].data())) + view->offset;
   }
@@ -49,6 +46,7 @@ void Segment::run(LiveTensors& live, std::byte* arena, Threads threads, const St
   }
 
   for (const BoundStep& step : steps) {
+    stop.check();
     const auto start = observer ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
     try {
       step.run(threads);

@@ -8,6 +8,7 @@
 
 #include "graph/binder.h"
 #include "runtime/plan.h"
+#include "runtime/stop.h"
 
 namespace ortolan {
 
@@ -60,8 +61,8 @@ struct Segment {
   /// Whether it was bound for tensors like these.
   bool fits(const LiveTensors& live) const;
 
-  /// Adds its outputs to `live`. `arena` has at least `arena_bytes`.
-  void run(LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer);
+  /// `live` has tensors for its outputs, and `arena` has at least `arena_bytes`.
+  void run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer, StopFlag stop);
 
   size_t end = 0;  // The first node that it does not cover.
   std::vector<Input> inputs;

@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "base/weight_store.h"
+
 namespace ortolan {
 namespace {
 
@@ -39,7 +41,11 @@ class NodePreparation final : public Preparation {
     Value& value = *node_.inputs[index];
     Packing::Form& form = packing_.form(value, name);
     const std::scoped_lock lock(form.mutex);
-    if (!form.packed) form.packed = make(value.load(), [&](size_t bytes) { return packing_.arena.allocate(bytes); });
+    if (!form.packed) {
+      const Tensor weights = value.load();
+      const auto allocate = [&](size_t bytes) { return packing_.arena.allocate(bytes); };
+      form.packed = shared_form(weights, name, [&] { return make(weights, allocate); });
+    }
     --packing_.uses_left[value.id];
     if (value.use_count == 1) value.drop_weights();  // No other thread can be looking at it.
     return form.packed;
@@ -75,6 +81,8 @@ void prepare_weights(Graph& graph, Threads threads) {
     Value& value = values[id];
     if (packing.uses_left[id] == 0) value.drop_weights();
     if (value.read_data) value.info.data = std::exchange(value.read_data, nullptr)();
+    const bool is_only_ours = value.info.data.owner().use_count() == 1;
+    if (is_only_ours) value.info.data = shared_copy(value.info.data);
   });
 }
 

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <ortolan/custom_operator.h>
+
+#include <atomic>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ortolan {
+
+/// How a model is loaded.
+struct Options {
+  /// The most threads that one run uses, counting the caller. 0 means all that the process may use.
+  int threads = 0;
+
+  /// With false, every node runs as written: nothing is folded or fused.
+  bool rewrite = true;
+
+  /// Fixes the free axes that have these names, or these denotations.
+  std::map<std::string, int64_t> sizes;
+  std::map<std::string, int64_t> sizes_by_denotation;
+
+  /// Replaces the model's weights of these names. Those that need no repacking are read in place from then on.
+  std::map<std::string, Tensor> weights;
+
+  /// Where the files of external data are, if not beside the model.
+  std::filesystem::path data_folder;
+
+  /// By "domain.Name".
+  std::map<std::string, CustomOperator> operators;
+
+  /// For the random operators that have no seed of their own.
+  std::optional<int64_t> seed;
+
+  /// Supplies the memory that runs plan for: their working memory and their outputs. Returns null if there is none.
+  std::function<std::shared_ptr<void>(size_t bytes)> allocator;
+};
+
+/// What one step of a run did. A step stands for one node of the model, or for several that were fused.
+struct StepProfile {
+  std::string node;
+  std::string operators;  ///< Such as "Conv+Add+Relu".
+  std::string method;     ///< Such as "winograd"; may be empty.
+  std::string output;     ///< Type and shape.
+  double start = 0;       ///< In seconds since the run began.
+  double seconds = 0;
+  double flops = 0;  ///< Of matrix arithmetic done directly, so a method that does less may exceed the peak.
+};
+
+struct RunOptions {
+  /// Once any thread sets this, the run ends with an error of kind Stopped, after the step that it is in.
+  const std::atomic<bool>* stop = nullptr;
+
+  /// Each step is timed and added to this.
+  std::vector<StepProfile>* profile = nullptr;
+};
+
+}  // namespace ortolan

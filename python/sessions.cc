@@ -1,0 +1,150 @@
+#include "sessions.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "ort/session.h"
+
+namespace ortolan::python {
+namespace {
+
+namespace nb = nanobind;
+
+struct Settings : OrtSessionOptions {
+  Feeds weight_arrays;
+};
+
+/// Custom operators may be written in Python, so none of this may hold the GIL while the engine works.
+struct LoadedSession {
+  LoadedSession(const ort::Session::Source& source, const Settings& settings, const ort::Environment& environment)
+      : weight_arrays(settings.weight_arrays) {
+    const ort::Environment unchanging = environment;
+    const nb::gil_scoped_release unlocked;
+    session.emplace(source, settings, unchanging);
+  }
+
+  const Model& model() const { return session->model(); }
+
+  Feeds weight_arrays;
+  std::optional<ort::Session> session;
+};
+
+/// `guess` is where it would be if the caller kept the model's order.
+const Port* input_named(const Model& model, const std::string& name, size_t guess) {
+  if (guess < model.inputs().size() && model.inputs()[guess].name == name) return &model.inputs()[guess];
+  for (const std::vector<Port>* ports : {&model.inputs(), &model.optional_inputs()}) {
+    const auto found = std::ranges::find(*ports, name, &Port::name);
+    if (found != ports->end()) return &*found;
+  }
+  return nullptr;
+}
+
+/// `buffers` is empty, or has an array or None for each name. Where it has an array, the result is None.
+nb::list run(const LoadedSession& loaded, const std::vector<std::string>& names, const nb::dict& feeds,
+             const OrtRunOptions* options, const nb::tuple& buffers) {
+  const Model& model = loaded.model();
+  std::vector<NamedTensor> inputs;
+  Feeds converter;
+  inputs.reserve(feeds.size());
+  for (const auto& [key, feed] : feeds) {
+    std::string name = nb::str(key).c_str();
+    Tensor tensor = converter.convert(feed, name, input_named(model, name, inputs.size()));
+    inputs.push_back({std::move(name), std::move(tensor)});
+  }
+  std::vector<NamedTensor> outputs(names.empty() ? model.outputs().size() : names.size());
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    outputs[index].name = names.empty() ? model.outputs()[index].name : names[index];
+    if (index < buffers.size()) outputs[index].tensor = as_buffer(buffers[index], outputs[index].name);
+  }
+  {
+    const nb::gil_scoped_release unlocked;
+    loaded.session->run(inputs, outputs, options);
+  }
+  nb::list results;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const bool is_in_buffer = index < buffers.size() && !buffers[index].is_none();
+    results.append(is_in_buffer ? nb::none() : to_python(outputs[index].tensor));
+  }
+  return results;
+}
+
+template <class Member>
+void define_engine_option(nb::class_<Settings>& settings, const char* name, Member Options::* member) {
+  settings.def_prop_rw(
+      name, [member](const Settings& self) { return self.engine.*member; },
+      [member](Settings& self, Member value) { self.engine.*member = std::move(value); }, nb::arg().none());
+}
+
+void define_options(nb::module_& module) {
+  nb::class_<ort::Environment>(module, "Environment")
+      .def(nb::init<>())
+      .def("set_global_threads",
+           [](ort::Environment& self, int threads) { self.global_threads = {std::max(threads, 0)}; })
+      .def("share_allocator", [](ort::Environment& self, size_t limit) {
+        self.shared_allocator = ort::make_allocator(ort::cpu_memory(), limit);
+      });
+
+  nb::class_<Settings> settings(module, "Settings");
+  define_engine_option(settings, "threads", &Options::threads);
+  define_engine_option(settings, "rewrite", &Options::rewrite);
+  define_engine_option(settings, "sizes", &Options::sizes);
+  define_engine_option(settings, "sizes_by_denotation", &Options::sizes_by_denotation);
+  define_engine_option(settings, "seed", &Options::seed);
+  settings.def(nb::init<>())
+      .def_rw("uses_global_threads", &Settings::uses_global_threads)
+      .def_rw("profile_prefix", &Settings::profile_prefix)
+      .def_rw("optimized_model_path", &Settings::optimized_model_path)
+      .def_rw("log_level", &Settings::log_level)
+      .def_rw("log_id", &Settings::log_id)
+      .def("cancel_load", [](Settings& self) { *self.load_is_canceled = true; })
+      .def("add_config",
+           [](Settings& self, const std::string& key, const std::string& value) { self.config.add(key, value); })
+      .def("add_library",
+           [](Settings& self, const std::filesystem::path& path) { ort::add_operator_library(self, path); })
+      .def("add_weight", [](Settings& self, const std::string& name, nb::handle array) {
+        self.engine.weights[name] = self.weight_arrays.convert(array, name, nullptr);
+      });
+
+  nb::class_<OrtRunOptions>(module, "RunOptions")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "terminate", [](const OrtRunOptions& self) { return self.terminate->load(); },
+          [](OrtRunOptions& self, bool value) { *self.terminate = value; })
+      .def_rw("log_severity_level", &OrtRunOptions::log_level)
+      .def_rw("log_verbosity_level", &OrtRunOptions::log_verbosity)
+      .def_rw("logid", &OrtRunOptions::tag);
+}
+
+}  // namespace
+
+void define_sessions(nb::module_& module) {
+  define_options(module);
+  const auto from_bytes = [](LoadedSession* self, const nb::bytes& bytes, const Settings& settings,
+                             const ort::Environment& environment) {
+    new (self)
+        LoadedSession(std::span(static_cast<const std::byte*>(bytes.data()), bytes.size()), settings, environment);
+  };
+  const auto end_profiling = [](const LoadedSession& self) {
+    return self.session->trace() ? self.session->trace()->end() : "";
+  };
+  const auto start_time = [](const LoadedSession& self) {
+    return self.session->trace() ? self.session->trace()->start_time() : 0;
+  };
+  nb::class_<LoadedSession>(module, "Session")
+      .def("__init__", from_bytes)
+      .def(nb::init<const std::filesystem::path&, const Settings&, const ort::Environment&>())
+      .def_prop_ro("inputs", [](const LoadedSession& self) { return self.model().inputs(); })
+      .def_prop_ro("optional_inputs", [](const LoadedSession& self) { return self.model().optional_inputs(); })
+      .def_prop_ro("outputs", [](const LoadedSession& self) { return self.model().outputs(); })
+      .def_prop_ro("metadata", [](const LoadedSession& self) { return self.model().metadata(); })
+      .def_prop_ro("warnings", [](const LoadedSession& self) { return self.session->warnings(); })
+      .def_prop_ro("profiling_start_time", start_time)
+      .def("end_profiling", end_profiling)
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+}
+
+}  // namespace ortolan::python

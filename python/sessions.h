@@ -1,0 +1,10 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace ortolan::python {
+
+/// Defines Environment, SessionOptions, RunOptions and Session.
+void define_sessions(nanobind::module_& module);
+
+}  // namespace ortolan::python

@@ -1,0 +1,45 @@
+#include "ort/memory_info.h"
+
+#include "ort/table.h"
+
+namespace ortolan::ort {
+
+const OrtMemoryInfo& cpu_memory() {
+  static const auto* const info = new OrtMemoryInfo;
+  return *info;
+}
+
+void require_cpu(const OrtMemoryInfo& info) {
+  require_argument(info.device_type == OrtMemoryInfoDeviceType::Cpu,
+                   "No requested allocator available: '{}' is a device's memory, and only the CPU's can be used",
+                   info.name);
+}
+
+void add_memory_info_slots(Table& api) {
+  api.add("CreateCpuMemoryInfo", [](OrtAllocatorType allocator_type, OrtMemType memory_type) {
+    return new OrtMemoryInfo{"Cpu", allocator_type, 0, memory_type};
+  });
+  // Node's binding describes a GPU's memory even for runs on the CPU, and aborts if that fails.
+  api.add("CreateMemoryInfo", [](const std::string& name, OrtAllocatorType type, int id, OrtMemType memory_type) {
+    const bool is_on_host = name.starts_with("Cpu") || name.ends_with("Pinned");
+    return new OrtMemoryInfo{name, type, id, memory_type,
+                             is_on_host ? OrtMemoryInfoDeviceType::Cpu : OrtMemoryInfoDeviceType::Gpu};
+  });
+  api.add("CreateMemoryInfo_V2",
+          [](const std::string& name, OrtMemoryInfoDeviceType device_type, uint32_t vendor_id, int32_t id,
+             OrtDeviceMemoryType memory_type, size_t /*alignment*/, OrtAllocatorType type) {
+            return new OrtMemoryInfo{name, type, id, OrtMemType::Default, device_type, memory_type, vendor_id};
+          });
+  api.add_release<OrtMemoryInfo>("ReleaseMemoryInfo");
+  api.add("CompareMemoryInfo", [](const OrtMemoryInfo& a, const OrtMemoryInfo& b) { return a == b ? 0 : -1; });
+  api.add("MemoryInfoGetName", [](const OrtMemoryInfo& info) { return info.name.c_str(); });
+  api.add("MemoryInfoGetId", [](const OrtMemoryInfo& info) { return info.id; });
+  api.add("MemoryInfoGetMemType", [](const OrtMemoryInfo& info) { return info.memory_type; });
+  api.add("MemoryInfoGetType", [](const OrtMemoryInfo& info) { return info.allocator_type; });
+  api.add_plain("MemoryInfoGetDeviceType",
+                [](const OrtMemoryInfo& info, OrtMemoryInfoDeviceType& type) { type = info.device_type; });
+  api.add_plain("MemoryInfoGetDeviceMemType", [](const OrtMemoryInfo& info) { return info.device_memory_type; });
+  api.add_plain("MemoryInfoGetVendorId", [](const OrtMemoryInfo& info) { return info.vendor_id; });
+}
+
+}  // namespace ortolan::ort

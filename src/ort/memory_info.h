@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "ort/abi.h"
+
+/// Where some memory is. Programs may describe any device, but only the CPU's memory can hold a value.
+struct OrtMemoryInfo {
+  std::string name = "Cpu";
+  OrtAllocatorType allocator_type = OrtAllocatorType::Device;
+  int id = 0;
+  OrtMemType memory_type = OrtMemType::Default;
+  OrtMemoryInfoDeviceType device_type = OrtMemoryInfoDeviceType::Cpu;
+  OrtDeviceMemoryType device_memory_type = OrtDeviceMemoryType::Default;
+  uint32_t vendor_id = 0;
+
+  friend bool operator==(const OrtMemoryInfo&, const OrtMemoryInfo&) = default;
+};
+
+namespace ortolan::ort {
+
+const OrtMemoryInfo& cpu_memory();
+
+void require_cpu(const OrtMemoryInfo& info);
+
+}  // namespace ortolan::ort

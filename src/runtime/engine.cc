@@ -1,0 +1,122 @@
+#include "runtime/engine.h"
+
+#include <chrono>
+
+#include "base/processor.h"
+#include "kernels/kernels.h"
+#include "ops/custom.h"
+#include "ops/operators.h"
+#include "runtime/results.h"
+
+namespace ortolan {
+namespace {
+
+/// The standard library's ways of running out of memory become ours.
+template <class Action>
+auto with_own_errors(Action action) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorKind::OutOfMemory, "out of memory");
+  } catch (const std::length_error&) {
+    fail(ErrorKind::OutOfMemory, "out of memory");
+  }
+}
+
+/// The type of an output is what the graph makes, and so is its shape where the file declares none.
+void complete(Port& port, const TensorInfo& info) {
+  port.type = info.type;
+  if (info.type == DataType::Sequence && info.item) {
+    port.parts.resize(1);
+    complete(port.parts[0], *info.item);
+  }
+  if (!port.dimensions && !is_collection(info.type)) port.dimensions = info.as_port("").dimensions;
+}
+
+std::vector<Port> completed(std::vector<Port> outputs, const Body& body) {
+  for (size_t index = 0; index < outputs.size(); ++index) complete(outputs[index], body.output_info(index));
+  return outputs;
+}
+
+StepObserver observer_for(std::vector<StepProfile>* steps) {
+  if (steps == nullptr) return nullptr;
+  using Clock = std::chrono::steady_clock;
+  return [steps, began = Clock::now()](const Node& node, const StepNote& note, DataType type, const Shape& shape,
+                                       double seconds) {
+    const double start = std::chrono::duration<double>(Clock::now() - began).count() - seconds;
+    const std::string& name = node.name.empty() ? node.output().name : node.name;
+    steps->push_back({name, node.type, note.method, text("{}{}", type, shape), start, seconds, note.flops});
+  };
+}
+
+}  // namespace
+
+std::shared_ptr<const Model::Engine> Model::Engine::load(const onnx::Source& source, const Options& options,
+                                                         const std::set<std::string>& fed) {
+  kernels();  // A wrong ORTOLAN_ISA is reported here, and not as some node's fault.
+  if (options.threads < 0)
+    fail(ErrorKind::InvalidArgument, "the thread count is {}; 0 means all cores", options.threads);
+  const auto read_and_compile = [&] {
+    std::optional<Registry> extended;
+    if (!options.operators.empty()) extended = standard_operators();
+    for (const auto& [name, custom] : options.operators) add_custom_operator(*extended, name, custom);
+    const Registry& registry = extended ? *extended : standard_operators();
+    const auto engine = std::make_shared<Engine>(onnx::read_model({source, registry, options, fed}), options);
+    if (fed.empty() && !engine->optional_inputs().empty())
+      engine->variants_.reset(new Variants{source.kept(), options});
+    return engine;
+  };
+  return with_context([&] { return text("cannot load {}", source.name()); },
+                      [&] { return with_own_errors(read_and_compile); });
+}
+
+Model::Engine::Engine(onnx::StoredModel stored, const Options& options)
+    : threads_(options.threads == 0 ? usable_cores() : options.threads),
+      runner_(std::move(stored.graph), {options.rewrite, threads_, options.allocator}),
+      inputs_(std::move(stored.inputs), "input"),
+      optional_inputs_(std::move(stored.optional_inputs), "input"),
+      outputs_(completed(std::move(stored.outputs), runner_), "output"),
+      metadata_(std::move(stored.metadata)) {}
+
+std::shared_ptr<const Model::Engine> Model::Engine::variant_for(const std::vector<NamedTensor>& inputs) const {
+  constexpr size_t kMostVariants = 16;
+  if (!variants_) return nullptr;
+  std::set<std::string> fed;
+  for (const NamedTensor& input : inputs) {
+    if (optional_inputs_.has(input.name)) fed.insert(input.name);
+  }
+  if (fed.empty()) return nullptr;
+
+  const std::scoped_lock lock(variants_->mutex);
+  auto& engines = variants_->engines;
+  if (const auto found = engines.find(fed); found != engines.end()) return found->second;
+  variants_->source.require_unchanged();
+  if (engines.size() == kMostVariants) engines.erase(engines.begin());
+  return engines.emplace(fed, load(variants_->source, variants_->options, fed)).first->second;
+}
+
+void Model::Engine::run(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs,
+                        const RunOptions& options) const {
+  if (const std::shared_ptr<const Engine> variant = variant_for(inputs)) return variant->run(inputs, outputs, options);
+
+  SmallVector<size_t> chosen;
+  for (const NamedTensor& output : outputs) chosen.push_back(outputs_.index_of(output.name));
+  const SmallVector<const Tensor*> arranged = inputs_.arrange(inputs);
+  SmallVector<const Tensor*> destinations(outputs_.all().size(), nullptr);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    if (can_write_directly(outputs[index], arranged)) destinations[chosen[index]] = &outputs[index].tensor;
+  }
+
+  const StopFlag::Scope stop(options.stop);
+  with_own_errors([&] {
+    std::vector<Tensor> results = runner_.run(arranged, destinations, threads_, observer_for(options.profile));
+    // All are detached before any is delivered, since one may be a view of an input that another overwrites.
+    for (const size_t index : chosen) {
+      if (destinations[index] == nullptr || destinations[index]->data() != results[index].data())
+        detach(results[index], threads_);
+    }
+    for (size_t index = 0; index < outputs.size(); ++index) deliver(results[chosen[index]], outputs[index], threads_);
+  });
+}
+
+}  // namespace ortolan

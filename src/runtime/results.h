@@ -1,0 +1,19 @@
+// Handing a run's results to the caller, in tensors of their own or in the caller's.
+#pragma once
+
+#include <ortolan/model.h>
+
+#include "base/threads.h"
+
+namespace ortolan {
+
+/// Whether a run may write straight into `destination` while it reads `inputs`. Throws if it can take no result.
+bool can_write_directly(const NamedTensor& destination, std::span<const Tensor* const> inputs);
+
+/// Copies an output that is an input, a weight, a view, or the same value as another.
+void detach(Tensor& output, Threads threads);
+
+/// Has `destination` hold `result`: as it is if `destination` is empty, and otherwise in the memory that that has.
+void deliver(const Tensor& result, NamedTensor& destination, Threads threads);
+
+}  // namespace ortolan
