@@ -4,7 +4,7 @@ PYTHON ?= python3
 BUILD := build/dev
 BIN := $(CURDIR)/.venv/bin
 JOBS := $(shell nproc)
-CPP_FILES = $(shell find include src python tests -name '*.cc' -o -name '*.h')
+CPP_FILES = $(shell find bench include src python tests -name '*.cc' -o -name '*.h')
 
 export PATH := $(BIN):$(PATH)
 export ORT_DISABLE_TELEMETRY := 1

@@ -60,7 +60,7 @@ class MatrixProduct : public Product {
     const auto packed = preparation.pack<Memory>(1, transposes_b_ ? "transposed panels" : "panels", pack);
     if (!packed) return nullptr;
     const auto prepared = std::static_pointer_cast<MatrixProduct>(clone());
-    prepared->packed_ = *packed;
+    prepared->packed_ = Memory(packed, packed->get());
     return prepared;
   }
 

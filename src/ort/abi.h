@@ -45,7 +45,7 @@ enum class OrtExecutionProviderDevicePolicy : int;
 enum class OrtHardwareDeviceType : int { Cpu };
 enum class OrtLanguageProjection : int;
 enum class OrtLoggingLevel : int { Verbose, Info, Warning, Error, Fatal };
-enum class OrtMemType : int { Default };
+enum class OrtMemType : int { CpuInput = -2, CpuOutput, Default };
 enum class OrtMemoryInfoDeviceType : int { Cpu, Gpu };
 enum class OrtOpAttrType : int { Undefined, Int, Ints, Float, Floats, String, Strings };
 

@@ -4,9 +4,19 @@
 
 namespace ortolan::ort {
 
-const OrtMemoryInfo& cpu_memory() {
-  static const auto* const info = new OrtMemoryInfo;
-  return *info;
+const OrtMemoryInfo& cpu_memory(OrtAllocatorType allocator_type, OrtMemType memory_type) {
+  static const auto* const kinds = [] {
+    auto* all = new std::vector<OrtMemoryInfo>;
+    for (const OrtAllocatorType allocator : {OrtAllocatorType::Device, OrtAllocatorType::Arena}) {
+      for (const OrtMemType memory : {OrtMemType::Default, OrtMemType::CpuOutput, OrtMemType::CpuInput})
+        all->push_back({"Cpu", allocator, 0, memory});
+    }
+    return all;
+  }();
+  for (const OrtMemoryInfo& kind : *kinds) {
+    if (kind.allocator_type == allocator_type && kind.memory_type == memory_type) return kind;
+  }
+  return kinds->front();
 }
 
 void require_cpu(const OrtMemoryInfo& info) {

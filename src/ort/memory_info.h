@@ -19,7 +19,8 @@ struct OrtMemoryInfo {
 
 namespace ortolan::ort {
 
-const OrtMemoryInfo& cpu_memory();
+/// These last as long as the process.
+const OrtMemoryInfo& cpu_memory(OrtAllocatorType allocator_type = {}, OrtMemType memory_type = {});
 
 void require_cpu(const OrtMemoryInfo& info);
 

@@ -142,7 +142,8 @@ void add_creation_slots(Table& api) {
   api.add("CreateTensorWithDataAsOrtValue", [](const OrtMemoryInfo& where, void* data, size_t bytes,
                                                const int64_t* sizes, size_t rank, ONNXTensorElementDataType type) {
     require_cpu(where);
-    return new OrtValue{wrap_callers(data, bytes, shape_from(sizes, rank), from_abi(type), nullptr)};
+    return new OrtValue{wrap_callers(data, bytes, shape_from(sizes, rank), from_abi(type), nullptr),
+                        &cpu_memory(where.allocator_type, where.memory_type)};
   });
   api.add("CreateTensorWithDataAndDeleterAsOrtValue",
           [](OrtAllocator& deleter, void* data, size_t bytes, const int64_t* sizes, size_t rank,
@@ -178,7 +179,7 @@ void add_value_slots(Table& api) {
             sizes = value.stored.shape().data();
             return value.stored.rank();
           });
-  api.add("GetTensorMemoryInfo", [](const OrtValue& /*value*/) { return &cpu_memory(); });
+  api.add("GetTensorMemoryInfo", [](const OrtValue& value) { return value.memory; });
   api.add("GetTensorSizeInBytes", [](const OrtValue& value) {
     require_argument(value.tensor().type() != DataType::String, "String tensors are not supported by this API");
     return value.byte_count();
@@ -208,13 +209,15 @@ OrtValue OrtValue::from_engine(Tensor tensor) {
 }
 
 OrtValue OrtValue::allocate(OrtAllocator& allocator, DataType type, const Shape& shape) {
-  ort::require_cpu(*allocator.info(&allocator));
+  const OrtMemoryInfo& where = *allocator.info(&allocator);
+  ort::require_cpu(where);
   if (type == DataType::String) return {Tensor::uninitialized(type, shape)};
   const size_t bytes = ort::stored_bytes(type, shape);
   const std::shared_ptr<void> memory = ort::try_to_allocate(allocator, bytes);
   if (!memory)
     fail(ErrorKind::OutOfMemory, "Failed to allocate memory for requested buffer of size {}: {}{}", bytes, type, shape);
-  return {Tensor::wrap_buffer(type, shape, memory.get(), memory)};
+  return {Tensor::wrap_buffer(type, shape, memory.get(), memory),
+          &ort::cpu_memory(where.allocator_type, where.memory_type)};
 }
 
 Tensor OrtValue::for_engine() const {
@@ -227,7 +230,7 @@ Tensor OrtValue::as_destination() const {
 
 void OrtValue::receive(Tensor result) {
   if (result && ort::is_packed(stored.type())) return ort::copy_elements(*this, from_engine(std::move(result)));
-  *this = from_engine(std::move(result));
+  stored = from_engine(std::move(result)).stored;
 }
 
 const Tensor& OrtValue::tensor() const {

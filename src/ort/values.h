@@ -2,7 +2,7 @@
 
 #include <ortolan/tensor.h>
 
-#include "ort/abi.h"
+#include "ort/memory_info.h"
 
 /// A tensor, a sequence, a map, or an empty optional. Copies share their elements.
 struct OrtValue {
@@ -29,4 +29,5 @@ struct OrtValue {
 
   /// Here elements of 4 and 2 bits are packed, as programs have them, so the memory is shorter than the shape says.
   ortolan::Tensor stored;
+  const OrtMemoryInfo* memory = &ortolan::ort::cpu_memory();
 };

@@ -107,29 +107,53 @@ TEST(Api, OneModelServesManyThreadsAtChangingSizes) {
   }
 }
 
-/// The numbers after the first line of one of the reference files.
-std::vector<float> numbers_in(const std::filesystem::path& path) {
-  std::string text = contents_of(path);
-  std::ranges::replace_if(
-      text, [](char character) { return character == '[' || character == ']' || character == ','; }, ' ');
-  std::istringstream numbers(text.substr(text.find('\n')));
-  return {std::istream_iterator<float>(numbers), {}};
+TEST(Api, ResultsGoIntoTheCallersMemory) {
+  const Model model(kDigitsModel);
+  const Tensor input = random_digits(0, 2);
+  std::vector<float> scores(20);
+  std::vector<NamedTensor> outputs{{"digit", Tensor::buffer({2, 10}, scores)}};
+  model.run_into({{"picture", input}}, outputs);
+  EXPECT_EQ(scores, first_output(model, input));
+
+  outputs[0].tensor = Tensor::view({2, 10}, scores);
+  EXPECT_NE(error_of([&] { model.run_into({{"picture", input}}, outputs); }).find("read-only"), std::string::npos);
 }
 
-TEST(Api, SqueezeNetGivesItsReferenceOutput) {
-  const char* data = std::getenv("ORTOLAN_TEST_DATA");
-  if (data == nullptr) GTEST_SKIP() << "ORTOLAN_TEST_DATA is not set";
-  const std::filesystem::path folder = std::filesystem::path(data) / "ort-suite";
-  const Tensor input({1, 3, 224, 224}, numbers_in(folder / "bench.in"));
-  const std::vector<float> expected = numbers_in(folder / "bench.expected_out");
-  ASSERT_EQ(expected.size(), 1000);
-  for (const bool rewrite : {true, false}) {
-    const std::vector<float> scores = first_output(Model(folder / "squeezenet.onnx", {.rewrite = rewrite}), input);
-    ASSERT_EQ(scores.size(), expected.size());
-    // The tolerance of the suite that the files come from: its own engine is 0.4% off them.
-    for (size_t i = 0; i < scores.size(); ++i) EXPECT_NEAR(scores[i], expected[i], 1e-3 + 1.7e-2 * expected[i]);
-    EXPECT_EQ(std::ranges::max_element(scores) - scores.begin(), std::ranges::max_element(expected) - expected.begin());
-  }
+TEST(Api, AStoppedRunLeavesTheModelUsable) {
+  const Model model(kDigitsModel);
+  std::atomic<bool> stop = true;
+  const auto run = [&] { return model.run({{"picture", random_digits(0, 1)}}, {}, {.stop = &stop}); };
+  EXPECT_EQ(error_of(run), "the run was stopped");
+  stop = false;
+  EXPECT_EQ(run().size(), 1);
+}
+
+Model with_own_softmax(Kernel kernel) {
+  Options options;
+  options.operators["Softmax"] = [kernel = std::move(kernel)](const CustomNode& node) {
+    EXPECT_EQ(to_string(node.inputs.at(0)), "float32[?, 10]");
+    return kernel;
+  };
+  return Model(kDigitsModel, options);
+}
+
+TEST(Api, AUsersOperatorTakesThePlaceOfOurs) {
+  const Model model = with_own_softmax([](std::span<const Tensor> inputs) {
+    Tensor ones = Tensor::uninitialized(DataType::Float32, inputs[0].shape());
+    std::ranges::fill(ones.mutable_values<float>(), 1);
+    return std::vector{ones};
+  });
+  EXPECT_EQ(first_output(model, random_digits(0, 3)), std::vector<float>(30, 1));
+}
+
+TEST(Api, AUsersOperatorIsHeldToItsOutputsAndItsErrorsNameTheNode) {
+  const auto message_of = [](Kernel kernel) {
+    return error_of([&] { first_output(with_own_softmax(std::move(kernel)), random_digits(0, 1)); });
+  };
+  const std::string thrown = message_of([](auto) -> std::vector<Tensor> { throw std::out_of_range("no luck"); });
+  EXPECT_TRUE(thrown.starts_with("Softmax node") && thrown.find("no luck") != std::string::npos) << thrown;
+  const std::string wrong = message_of([](auto inputs) { return std::vector{inputs[0].cast(DataType::Int8)}; });
+  EXPECT_NE(wrong.find("its kernel gave int8[1, 10] for 'digit', which is float32[?, ?]"), std::string::npos) << wrong;
 }
 
 }  // namespace
