@@ -20,11 +20,12 @@ struct Settings : OrtSessionOptions {
 
 /// Custom operators may be written in Python, so none of this may hold the GIL while the engine works.
 struct LoadedSession {
-  LoadedSession(const ort::Session::Source& source, const Settings& settings, const ort::Environment& environment)
+  LoadedSession(const ort::Session::Source& source, const Settings& settings, const ort::Environment& shared)
       : weight_arrays(settings.weight_arrays) {
-    const ort::Environment unchanging = environment;
+    const ort::Environment environment{shared.logger, shared.global_threads,
+                                       shared.shared_allocator};  // Others may change it.
     const nb::gil_scoped_release unlocked;
-    session.emplace(source, settings, unchanging);
+    session.emplace(source, settings, environment);
   }
 
   const Model& model() const { return session->model(); }

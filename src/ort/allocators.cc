@@ -36,7 +36,8 @@ class Heap : public OrtAllocator, public std::enable_shared_from_this<Heap> {
   void drop_handle() {
     std::shared_ptr<Heap> last;
     const std::scoped_lock lock(mutex_);
-    if (handles_ > 0 && --handles_ == 0) last = std::move(self_);
+    handles_ = std::max(handles_ - 1, 0);
+    if (handles_ == 0) last = std::move(self_);
   }
 
  private:

@@ -29,7 +29,8 @@ OrtEnv* acquire(OrtLogger logger, const OrtThreadingOptions* threading = nullptr
 
 void release(OrtEnv& environment) {
   const std::scoped_lock lock(environment.mutex);
-  if (environment.references > 0 && --environment.references == 0) environment.settings = {};
+  environment.references = std::max(environment.references - 1, 0);
+  if (environment.references == 0) environment.settings = {};
 }
 
 std::string id_from(const char* id) {

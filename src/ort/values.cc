@@ -89,8 +89,7 @@ OrtValue* new_sequence(std::span<const OrtValue* const> values) {
     const Tensor& item = items.emplace_back(present(value).stored);
     require_argument(item && item.type() != DataType::Sequence, "a sequence holds tensors or maps, not {}", item);
     require_argument(item.type() == items[0].type(),
-                     "At least one element in the sequence is of a type different from others: {} follows {}", item,
-                     items[0]);
+                     "Sequences must have tensors of the same data type, but {} follows {}", item, items[0]);
   }
   return new OrtValue{Tensor::sequence(std::move(items))};
 }

@@ -63,7 +63,7 @@ std::shared_ptr<const Model::Engine> Model::Engine::load(const onnx::Source& sou
     const Registry& registry = extended ? *extended : standard_operators();
     const auto engine = std::make_shared<Engine>(onnx::read_model({source, registry, options, fed}), options);
     if (fed.empty() && !engine->optional_inputs().empty())
-      engine->variants_.reset(new Variants{source.kept(), options});
+      engine->variants_ = std::make_unique<Variants>(source.kept(), options);
     return engine;
   };
   return with_context([&] { return text("cannot load {}", source.name()); },

@@ -26,6 +26,8 @@ class Model::Engine {
  private:
   /// The model is compiled with its optional inputs as constants, and again for each set of them that a caller feeds.
   struct Variants {
+    Variants(onnx::Source source, Options options) : source(std::move(source)), options(std::move(options)) {}
+
     onnx::Source source;
     Options options;
     std::mutex mutex;

@@ -114,7 +114,8 @@ TEST_F(DropIn, ASequenceOfTensorsGoesInAndOut) {
   ASSERT_EQ(y.GetCount(), 2);
   EXPECT_THAT(elements<int64_t>(y.GetValue(1, allocator)), ElementsAre(2, 3));
   items.push_back(tensor({4}, {1}));
-  EXPECT_THAT(failure_of([&] { Ort::Value::CreateSequence(items); }), HasSubstr("different from others"));
+  EXPECT_THAT(failure_of([&] { Ort::Value::CreateSequence(items); }),
+              HasSubstr("Sequences must have tensors of the same data type"));
 }
 
 TEST_F(DropIn, AnOptionalMayBeLeftOut) {

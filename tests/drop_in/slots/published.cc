@@ -14,7 +14,7 @@ PublishedSlot describe(const char* name, size_t offset, Result (*)(Parameters...
 
 // A template, so that a slot which is newer than the header is passed over.
 template <class Api>
-std::vector<PublishedSlot> slots_of() {
+std::vector<PublishedSlot> slots_of() {  // NOLINT(readability-function-size)
   std::vector<PublishedSlot> slots;
 #define SLOT(name) \
   if constexpr (requires { &Api::name; }) slots.push_back(describe(#name, offsetof(Api, name), decltype(Api::name)()));

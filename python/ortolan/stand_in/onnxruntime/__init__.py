@@ -22,6 +22,6 @@ def _real_folders() -> list[str]:
     return [folder for folder in folders if os.path.isdir(os.path.join(folder, "quantization"))][:1]
 
 
-__path__.extend(_real_folders())
+sys.modules[__name__].__path__.extend(_real_folders())
 
 from . import capi as capi  # noqa: E402
