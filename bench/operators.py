@@ -5,24 +5,16 @@ microseconds. The ratio is ONNX Runtime's time over Ortolan's.
 """
 
 import argparse
-import os
-import time
-import timeit
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from types import ModuleType
 from typing import Any
 
-os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENBLAS_NUM_THREADS="1")
+from timing import HEADING, compare  # isort: skip
+
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-import ortolan
-
 Array = np.typing.NDArray[Any]
-ROUNDS, ROUND_SECONDS, PAUSE_SECONDS = 5, 0.01, 0.05
 RNG = np.random.default_rng(0)
 
 
@@ -166,28 +158,17 @@ def images(n: int) -> Iterator[Case]:
     yield Case("RoiAlign", x, regions, np.zeros(side, np.int64), output_height=7, output_width=7, sampling_ratio=2)
 
 
-def microseconds(engine: ModuleType, case: Case, threads: int) -> float:
-    options = engine.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = engine.InferenceSession(case.model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    timer = timeit.Timer(partial(session.run, None, case.feeds))
-    time.sleep(PAUSE_SECONDS)  # Lets the other engine's threads stop spinning.
-    count = int(ROUND_SECONDS / min(timer.repeat(3, 1))) + 1
-    return min(timer.repeat(ROUNDS, count)) / count * 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
-    print(f"{'':24}" + f"{'Ortolan':>11}{'ORT':>9}{'ratio':>7}" * 2)
+    print(f"{'':24}" + HEADING * 2)
     for family in [elementwise, along_axes, movement, products, images]:
         for sizes in zip(family(32), family(1000), strict=True):
             if options.names and sizes[0].name.split()[0] not in options.names:
                 continue
-            times = [[microseconds(e, case, options.threads) for e in (ortolan, onnxruntime)] for case in sizes]
-            cells = "".join(f"{ours:11.1f}{theirs:9.1f}{theirs / ours:7.2f}" for ours, theirs in times)
+            cells = "".join(str(compare(case.model.SerializeToString(), case.feeds, options.threads)) for case in sizes)
             print(f"{sizes[0].name:24}{cells}", flush=True)
 
 

@@ -8,22 +8,11 @@ import numpy as np
 import onnx
 import pytest
 from graphs import assert_close, by_onnxruntime, read_case, session
+from manifest import make_feeds
 
 DATA = Path(os.environ["ORTOLAN_TEST_DATA"]) if "ORTOLAN_TEST_DATA" in os.environ else None
 MODELS = json.loads((DATA / "models/manifest.json").read_text()) if DATA else []
 CASES = sorted(file.parent for file in DATA.glob("cases/*/model.onnx")) if DATA else []
-
-
-def make_input(rng, dtype, shape, fill, **settings):
-    if fill == "uniform":
-        values = rng.uniform(settings["low"], settings["high"], shape)
-    elif fill == "randint":
-        values = rng.integers(settings["low"], settings["high"], shape)
-    elif fill == "choice":
-        values = rng.choice(settings["values"], shape)
-    else:
-        values = np.broadcast_to(settings["value"], shape)
-    return np.array(values, object if dtype == "string" else dtype)
 
 
 def tolerance_for(path):
@@ -37,7 +26,7 @@ def tolerance_for(path):
 @pytest.mark.parametrize("entry", MODELS, ids=lambda entry: entry["file"])
 def test_model_agrees_with_onnxruntime(entry, rng):
     path = DATA / "models" / entry["file"]
-    feeds = {name: make_input(rng, **recipe) for name, recipe in entry["inputs"].items()}
+    feeds = make_feeds(rng, entry)
     expected = by_onnxruntime(path, feeds)
     for rewrite in [True, False]:
         assert_close(session(path, rewrite).run(None, feeds), expected, tolerance_for(path))
