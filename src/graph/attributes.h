@@ -58,11 +58,8 @@ class Attributes {
 
   template <class T>
   std::optional<T> find(std::string_view name) const {
-    const Attribute* attribute = find_any(name);
-    if (attribute == nullptr) return std::nullopt;
-    const T* value = std::get_if<T>(attribute);
-    if (value == nullptr) fail(ErrorKind::InvalidModel, "attribute '{}' has the wrong type", name);
-    return *value;
+    const T* value = find_in_place<T>(name);
+    return value == nullptr ? std::nullopt : std::optional(*value);
   }
 
   template <class T>
@@ -78,6 +75,14 @@ class Attributes {
   Ints integers(std::string_view name) const { return find<Ints>(name).value_or(Ints()); }
   Reals reals(std::string_view name) const { return find<Reals>(name).value_or(Reals()); }
   Texts texts(std::string_view name) const { return find<Texts>(name).value_or(Texts()); }
+
+  /// A list without a copy; empty if it is missing.
+  template <class List>
+  const List& list(std::string_view name) const {
+    static const List kEmpty;
+    const List* found = find_in_place<List>(name);
+    return found == nullptr ? kEmpty : *found;
+  }
 
   /// An attribute that names an element type; 0 means the default too.
   DataType data_type(std::string_view name, DataType otherwise) const;
@@ -95,6 +100,15 @@ class Attributes {
   }
 
  private:
+  template <class T>
+  const T* find_in_place(std::string_view name) const {
+    const Attribute* attribute = find_any(name);
+    const T* value = std::get_if<T>(attribute);
+    if (attribute != nullptr && value == nullptr)
+      fail(ErrorKind::InvalidModel, "attribute '{}' has the wrong type", name);
+    return value;
+  }
+
   size_t choice_index(std::string_view name, std::initializer_list<std::string_view> spellings) const;
 
   int64_t opset_;

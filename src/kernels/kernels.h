@@ -162,6 +162,43 @@ struct NormalizeRows {
   bool subtracts_mean = true;
 };
 
+/// The most rows that pass through the top of a decision tree together.
+inline constexpr int64_t kSweepRows = 256;
+
+/// How many cuts are compared with a key at once, and how many leaves' weights are looked up at once.
+inline constexpr int64_t kLookupGroup = 16;
+
+/// Each bin is the number of cuts that a key exceeds. Processors compare signed numbers, so cuts and bins have their
+/// top bits flipped.
+template <class Key>
+struct KeyBinning {
+  const Key* cuts;    // In order, in groups of kLookupGroup, ending with the highest key.
+  const Key* pivots;  // One group, with the last cut of each; null if the cuts are only one.
+  const Key* keys;
+  int64_t key_stride;
+  int64_t rows;
+  int8_t* bins;
+};
+
+/// Rows that stand at exit `from` move to exit `to` if `(bin & mask) > limit`.
+struct SweepStep {
+  uint32_t column;
+  int8_t mask;
+  int8_t limit;
+  uint8_t from;
+  uint8_t to;
+};
+
+struct TreeSweep {
+  const SweepStep* first;
+  const SweepStep* last;
+  bool has_masks;
+  uint8_t start;
+  const int8_t* bins;  // Aligned columns of kSweepRows each.
+  int64_t rows;
+  uint8_t* exits;  // With room for kSweepRows.
+};
+
 struct Kernels {
   const char* name;
   int64_t lanes;
@@ -188,6 +225,17 @@ struct Kernels {
 
   /// Transforms the first tile. Returns false if it is not finite.
   bool (*winograd_output)(const WinogradTiles& tiles, const WinogradOutput& out);
+
+  void (*bin_narrow_keys)(const KeyBinning<uint32_t>& binning);
+  void (*bin_wide_keys)(const KeyBinning<uint64_t>& binning);
+  void (*sweep_tree)(const TreeSweep& sweep);
+
+  /// Keeps the pairs whose place is not negative, and returns their number. Both lists need room for whole vectors.
+  int64_t (*drop_arrived_walks)(int32_t* places, int32_t* walks, int64_t count);
+
+  /// Adds `weights[exits[row]]` to each row's sum. It works on whole vectors of up to kSweepRows rows, and reads whole
+  /// groups of kLookupGroup weights.
+  void (*add_leaf_weights)(const float* weights, int64_t leaves, const uint8_t* exits, int64_t rows, float* sums);
 
   void (*softmax)(const SoftmaxRows& rows);
   void (*normalize)(const NormalizeRows& rows);

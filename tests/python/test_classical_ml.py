@@ -239,6 +239,32 @@ def test_aggregates_and_transforms(total, transform):
     )
 
 
+def test_nodes_may_have_any_numbers():
+    plain, g = Graph(), Graph()
+    attributes = stumps("target", [0, 1, 0, 0], CHANCES, n_targets=2)
+    expected = by_onnxruntime(plain.model(plain.TreeEnsembleRegressor(plain.input(POINTS), **attributes)), plain.feeds)
+    for name in attributes:
+        if name.endswith(("nodeids", "treeids")):
+            attributes[name] = [[2**40, 1, -5][number] for number in attributes[name]]
+    check(g, g.TreeEnsembleRegressor(g.input(POINTS), **attributes), oracle=expected)
+
+
+def test_trees_that_share_too_much_are_refused():
+    count, g = 3000, Graph()
+    chain = {
+        "tree_roots": [0] * count,
+        "nodes_featureids": [0] * count,
+        "nodes_modes": numpy_helper.from_array(np.zeros(count, np.uint8)),
+        "nodes_splits": numpy_helper.from_array(np.ones(count, np.float32)),
+        "nodes_truenodeids": [*range(1, count), 0],
+        "nodes_trueleafs": [0] * (count - 1) + [1],
+        "nodes_falsenodeids": [1] * count,
+        "nodes_falseleafs": [1] * count,
+    }
+    with pytest.raises(ortolan.Error, match="share too many"):
+        session(g.model(g.TreeEnsemble(g.input(POINTS), **indexed_stumps(**chain))))
+
+
 def test_a_target_with_no_vote_gets_its_base_value():
     """As the specification says; ONNX Runtime gives 0."""
     g = Graph()
@@ -353,6 +379,7 @@ SVC = ML | {
         (*regressor(nodes_featureids=[-1] * 6), "feature"),
         (*regressor(nodes_featureids=[2] * 6), "at least 3 features"),
         (*regressor(nodes_modes=["SOME"] * 6), "no mode"),
+        (*regressor(nodes_modes=[""] * 6), "no mode"),
         (*regressor(target_ids=[1] * 4), "target"),
         (*regressor(base_values=[1.0] * 3), "base_values"),
         ("TreeEnsemble", indexed_stumps(nodes_trueleafs=[0, 1]), "circle"),

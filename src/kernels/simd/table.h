@@ -18,6 +18,11 @@ void depthwise(const Taps& taps, const float* weights, const Finish& finish, con
 void pool(Reduction reduction, const Taps& taps, const Block& out);
 void winograd_input(const Taps& taps, int64_t tile_count, const WinogradTiles& tiles);
 bool winograd_output(const WinogradTiles& tiles, const WinogradOutput& out);
+void bin_narrow_keys(const KeyBinning<uint32_t>& binning);
+void bin_wide_keys(const KeyBinning<uint64_t>& binning);
+void sweep_tree(const TreeSweep& sweep);
+int64_t drop_arrived_walks(int32_t* places, int32_t* walks, int64_t count);
+void add_leaf_weights(const float* weights, int64_t leaves, const uint8_t* exits, int64_t rows, float* sums);
 void softmax(const SoftmaxRows& rows);
 void normalize(const NormalizeRows& rows);
 void reduce_rows(Reduction reduction, const Operand& x, int64_t rows, int64_t columns, float* out);

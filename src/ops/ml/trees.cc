@@ -1,5 +1,5 @@
 // Reading the two ways in which the standard spells a forest.
-#include <unordered_map>
+#include <map>
 
 #include "base/convert.h"
 #include "ops/ml/forest.h"
@@ -9,23 +9,33 @@
 namespace ortolan {
 namespace {
 
-/// Attributes that are the columns of one table.
+/// Attributes that are the columns of one table. They are read in place, since forests can have millions of nodes.
 class Columns {
  public:
   Columns(const Attributes& attributes, const std::string& first)
-      : attributes_(attributes), size_(attributes.any_of({first}).element_count()) {}
+      : attributes_(attributes), size_(attributes.list<Ints>(first).size()) {
+    if (size_ > INT32_MAX / 4) fail(ErrorKind::InvalidModel, "attribute '{}' has too many entries", first);
+  }
 
   size_t size() const { return size_; }
-  Ints integers(const std::string& name) const { return checked(name, integers_of(attributes_.any_of({name}))); }
-  Texts texts(const std::string& name) const { return checked(name, attributes_.texts(name)); }
-  std::vector<double> reals(const std::string& name) const {
-    return checked(name, doubles_of(attributes_.any_of({name, name + "_as_tensor"})));
+  const Ints& integers(const std::string& name) const { return checked(name, attributes_.list<Ints>(name)); }
+  const Texts& texts(const std::string& name) const { return checked(name, attributes_.list<Texts>(name)); }
+
+  /// For a column that may be a tensor.
+  std::vector<double> numbers(const std::string& name) const {
+    std::vector<double> values = doubles_of(attributes_.any_of({name, name + "_as_tensor"}));
+    checked(name, values);
+    return values;
   }
-  Ints flags(const std::string& name) const { return attributes_.any_of({name}) ? integers(name) : Ints(size_); }
+
+  std::vector<bool> flags(const std::string& name) const {
+    if (attributes_.list<Ints>(name).empty()) return std::vector<bool>(size_);
+    return {integers(name).begin(), integers(name).end()};
+  }
 
  private:
   template <class List>
-  List checked(const std::string& name, List list) const {
+  const List& checked(const std::string& name, const List& list) const {
     if (list.size() != size_)
       fail(ErrorKind::InvalidModel, "attribute '{}' has {} entries, but needs {}", name, list.size(), size_);
     return list;
@@ -35,48 +45,111 @@ class Columns {
   size_t size_;
 };
 
-/// The older form, in which nodes refer to each other by a tree's number and their own. Leaves' attributes start with
-/// `prefix`.
-Forest read_numbered_forest(const Attributes& attributes, const std::string& prefix) {
+/// A number too large for a node becomes one that the checks refuse.
+int32_t feature_number(int64_t number) {
+  return number >= 0 && number < INT32_MAX ? static_cast<int32_t>(number) : -1;
+}
+
+/// The position of each node, by its tree's number and its own. Exporters count a tree's nodes from 0, so an array
+/// holds them; any others go in a map.
+class NodePositions {
+ public:
+  NodePositions(const Ints& trees, const Ints& numbers) {
+    for (size_t index = 0; index < trees.size(); ++index) {
+      std::vector<int32_t>& own = of_tree(trees[index]);
+      if (own.empty()) roots_.push_back(static_cast<int64_t>(index));
+      own.push_back(kAbsent);
+    }
+    for (int32_t index = 0; index < std::ssize(trees); ++index) {
+      int32_t& position = slot(trees[index], numbers[index]);
+      if (position == kAbsent) position = index;
+    }
+  }
+
+  const Ints& roots() const { return roots_; }
+
+  int32_t find(int64_t tree, int64_t number) {
+    const int32_t position = slot(tree, number);
+    if (position == kAbsent) fail(ErrorKind::InvalidModel, "tree {} has no node {}", tree, number);
+    return position;
+  }
+
+ private:
+  static constexpr int32_t kAbsent = -1;
+
+  std::vector<int32_t>& of_tree(int64_t tree) {
+    if (latest_ == nullptr || latest_->first != tree) latest_ = &*counted_.try_emplace(tree).first;
+    return latest_->second;
+  }
+
+  int32_t& slot(int64_t tree, int64_t number) {
+    std::vector<int32_t>& own = of_tree(tree);
+    if (number >= 0 && number < std::ssize(own)) return own[number];
+    return others_.try_emplace({tree, number}, kAbsent).first->second;
+  }
+
+  std::map<int64_t, std::vector<int32_t>> counted_;
+  std::pair<const int64_t, std::vector<int32_t>>* latest_ = nullptr;
+  std::map<std::pair<int64_t, int64_t>, int32_t> others_;
+  Ints roots_;
+};
+
+void read_numbered_branches(const Columns& nodes, NodePositions& positions, Forest& forest) {
   constexpr std::array<std::string_view, 8> kTests{"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE", "BRANCH_GT",
                                                    "BRANCH_EQ",  "BRANCH_NEQ", "",           "LEAF"};
-  const Columns nodes(attributes, "nodes_treeids");
-  const Ints trees = nodes.integers("nodes_treeids");
-  const Ints numbers = nodes.integers("nodes_nodeids");
-  std::unordered_map<int64_t, std::unordered_map<int64_t, int64_t>> places;
-  Forest forest;
-  for (int64_t index = 0; index < std::ssize(trees); ++index) {
-    if (!places.contains(trees[index])) forest.roots.push_back(index);
-    places[trees[index]].emplace(numbers[index], index);
-  }
-  const auto place_of = [&](int64_t tree, int64_t number) {
-    const auto found = places[tree].find(number);
-    if (found == places[tree].end()) fail(ErrorKind::InvalidModel, "tree {} has no node {}", tree, number);
-    return found->second;
-  };
-
-  const Texts tests = nodes.texts("nodes_modes");
-  const Ints missing_passes = nodes.flags("nodes_missing_value_tracks_true");
-  const Ints features = nodes.integers("nodes_featureids");
-  const Ints if_passed = nodes.integers("nodes_truenodeids");
-  const Ints if_failed = nodes.integers("nodes_falsenodeids");
-  const std::vector<double> thresholds = nodes.reals("nodes_values");
+  const Ints& trees = nodes.integers("nodes_treeids");
+  const Texts& tests = nodes.texts("nodes_modes");
+  const std::vector<bool> missing_passes = nodes.flags("nodes_missing_value_tracks_true");
+  const Ints& features = nodes.integers("nodes_featureids");
+  const Ints& if_passed = nodes.integers("nodes_truenodeids");
+  const Ints& if_failed = nodes.integers("nodes_falsenodeids");
+  const std::vector<double> thresholds = nodes.numbers("nodes_values");
   forest.nodes.resize(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     const auto test = static_cast<Forest::Test>(std::ranges::find(kTests, tests[i]) - kTests.begin());
-    if (test > Forest::Test::Leaf) fail(ErrorKind::InvalidModel, "there is no mode '{}'", tests[i]);
+    if (test > Forest::Test::Leaf || tests[i].empty()) fail(ErrorKind::InvalidModel, "there is no mode '{}'", tests[i]);
     if (test == Forest::Test::Leaf) continue;
-    forest.nodes[i] = {test,          missing_passes[i] != 0,           features[i],
-                       thresholds[i], place_of(trees[i], if_passed[i]), place_of(trees[i], if_failed[i])};
+    forest.nodes[i] = {test,
+                       missing_passes[i],
+                       feature_number(features[i]),
+                       thresholds[i],
+                       positions.find(trees[i], if_passed[i]),
+                       positions.find(trees[i], if_failed[i])};
   }
+}
 
+/// Sorts the votes by leaf, by counting them first.
+void read_numbered_votes(const Attributes& attributes, const std::string& prefix, NodePositions& positions,
+                         Forest& forest) {
   const Columns votes(attributes, prefix + "_treeids");
-  const Ints vote_trees = votes.integers(prefix + "_treeids");
-  const Ints leaves = votes.integers(prefix + "_nodeids");
-  const Ints targets = votes.integers(prefix + "_ids");
-  const std::vector<double> weights = votes.reals(prefix + "_weights");
-  for (size_t i = 0; i < votes.size(); ++i)
-    forest.nodes[place_of(vote_trees[i], leaves[i])].votes.push_back({targets[i], weights[i]});
+  const Ints& trees = votes.integers(prefix + "_treeids");
+  const Ints& leaves = votes.integers(prefix + "_nodeids");
+  const Ints& targets = votes.integers(prefix + "_ids");
+  const std::vector<double> weights = votes.numbers(prefix + "_weights");
+  const auto leaf_of = [&](size_t vote) -> Forest::Node& {
+    return forest.nodes[positions.find(trees[vote], leaves[vote])];
+  };
+  for (size_t i = 0; i < votes.size(); ++i) ++leaf_of(i).entry_count;
+  int32_t total = 0;
+  for (Forest::Node& node : forest.nodes) {
+    node.first_entry = total;
+    total += std::exchange(node.entry_count, 0);
+  }
+  forest.votes.resize(votes.size());
+  for (size_t i = 0; i < votes.size(); ++i) {
+    Forest::Node& leaf = leaf_of(i);
+    forest.votes[leaf.first_entry + leaf.entry_count++] = {targets[i], weights[i]};
+  }
+}
+
+/// The older form, in which nodes refer to each other by a tree's number and their own. Leaves' attributes start with
+/// `prefix`.
+Forest read_numbered_forest(const Attributes& attributes, const std::string& prefix) {
+  const Columns nodes(attributes, "nodes_treeids");
+  NodePositions positions(nodes.integers("nodes_treeids"), nodes.integers("nodes_nodeids"));
+  Forest forest{.roots = positions.roots()};
+  read_numbered_branches(nodes, positions, forest);
+  read_numbered_votes(attributes, prefix, positions, forest);
   return forest;
 }
 
@@ -84,48 +157,57 @@ Forest read_numbered_forest(const Attributes& attributes, const std::string& pre
 Forest read_indexed_forest(const Attributes& attributes) {
   const Columns nodes(attributes, "nodes_featureids");
   const Columns leaves(attributes, "leaf_targetids");
-  const Ints tests = nodes.integers("nodes_modes");
-  const Ints missing_passes = nodes.flags("nodes_missing_value_tracks_true");
-  const Ints features = nodes.integers("nodes_featureids");
-  const std::vector<double> thresholds = nodes.reals("nodes_splits");
+  const std::vector<double> tests = nodes.numbers("nodes_modes");
+  const std::vector<bool> missing_passes = nodes.flags("nodes_missing_value_tracks_true");
+  const Ints& features = nodes.integers("nodes_featureids");
+  const std::vector<double> thresholds = nodes.numbers("nodes_splits");
   const auto children = [&](const std::string& side) {
-    Ints places = nodes.integers("nodes_" + side + "nodeids");
-    const Ints are_leaves = nodes.integers("nodes_" + side + "leafs");
-    for (size_t i = 0; i < places.size(); ++i) {
+    const Ints& numbers = nodes.integers("nodes_" + side + "nodeids");
+    const Ints& are_leaves = nodes.integers("nodes_" + side + "leafs");
+    std::vector<int32_t> places;
+    for (size_t i = 0; i < numbers.size(); ++i) {
       const bool is_leaf = are_leaves[i] != 0;
-      if (places[i] < 0 || places[i] >= std::ssize(is_leaf ? leaves : nodes)) {
+      if (numbers[i] < 0 || numbers[i] >= std::ssize(is_leaf ? leaves : nodes)) {
         fail(ErrorKind::InvalidModel, "nodes_{}nodeids names {} {}, which there is not", side,
-             is_leaf ? "leaf" : "node", places[i]);
+             is_leaf ? "leaf" : "node", numbers[i]);
       }
-      if (is_leaf) places[i] += std::ssize(nodes);
+      places.push_back(static_cast<int32_t>(numbers[i] + (is_leaf ? std::ssize(nodes) : 0)));
     }
     return places;
   };
-  const Ints if_passed = children("true");
-  const Ints if_failed = children("false");
-  const std::vector<double> all_members = doubles_of(attributes.any_of({"membership_values"}));
-  auto member = all_members.begin();
+  const std::vector<int32_t> if_passed = children("true");
+  const std::vector<int32_t> if_failed = children("false");
 
-  Forest forest{{},
-                attributes.required<Ints>("tree_roots"),
-                attributes.count("n_targets"),
-                static_cast<Forest::Total>(attributes.integer("aggregate_function", 1))};
-  if (forest.total < Forest::Total::Average || forest.total > Forest::Total::Max)
+  Forest forest{.members = doubles_of(attributes.any_of({"membership_values"})),
+                .roots = attributes.required<Ints>("tree_roots"),
+                .target_count = attributes.count("n_targets"),
+                .total = static_cast<TreeTotal>(attributes.integer("aggregate_function", 1))};
+  if (forest.total < TreeTotal::Average || forest.total > TreeTotal::Max)
     fail(ErrorKind::InvalidModel, "aggregate_function must be from 0 to 3");
+  auto member = forest.members.begin();
   for (size_t i = 0; i < nodes.size(); ++i) {
-    if (tests[i] < 0 || tests[i] > static_cast<int64_t>(Forest::Test::Member))
+    if (!(tests[i] >= 0 && tests[i] <= static_cast<int>(Forest::Test::Member)))
       fail(ErrorKind::InvalidModel, "there is no mode {}", tests[i]);
-    forest.nodes.push_back({static_cast<Forest::Test>(tests[i]), missing_passes[i] != 0, features[i], thresholds[i],
-                            if_passed[i], if_failed[i]});
-    while (forest.nodes.back().test == Forest::Test::Member && member != all_members.end()) {
-      const double value = *member++;
-      if (std::isnan(value)) break;
-      forest.nodes.back().members.push_back(value);
+    Forest::Node node{static_cast<Forest::Test>(tests[i]),
+                      missing_passes[i],
+                      feature_number(features[i]),
+                      thresholds[i],
+                      if_passed[i],
+                      if_failed[i]};
+    if (node.test == Forest::Test::Member) {
+      const auto end = std::find_if(member, forest.members.end(), [](double value) { return std::isnan(value); });
+      node.first_entry = static_cast<int32_t>(member - forest.members.begin());
+      node.entry_count = static_cast<int32_t>(end - member);
+      member = end == forest.members.end() ? end : end + 1;
     }
+    forest.nodes.push_back(node);
   }
-  const Ints targets = leaves.integers("leaf_targetids");
-  const std::vector<double> weights = leaves.reals("leaf_weights");
-  for (size_t i = 0; i < leaves.size(); ++i) forest.nodes.emplace_back().votes.push_back({targets[i], weights[i]});
+  const Ints& targets = leaves.integers("leaf_targetids");
+  const std::vector<double> weights = leaves.numbers("leaf_weights");
+  for (int32_t i = 0; i < std::ssize(leaves); ++i) {
+    forest.nodes.push_back({.first_entry = i, .entry_count = 1});
+    forest.votes.push_back({targets[i], weights[i]});
+  }
   return forest;
 }
 
@@ -133,7 +215,7 @@ Expr forest_scores(Builder& node, const Forest& forest) {
   const bool has_doubles = node.input(0).type() == DataType::Float64 ||
                            node.attributes().any_of({"nodes_values_as_tensor"}).type() == DataType::Float64;
   const DataType type = has_doubles ? DataType::Float64 : DataType::Float32;
-  return node.add(walk_forest(forest, type), {feature_rows(node, type)})[0];
+  return node.add(score_forest(forest, type), {feature_rows(node, type)})[0];
 }
 
 void tree_ensemble(Builder& node) {
@@ -142,7 +224,7 @@ void tree_ensemble(Builder& node) {
 }
 
 void tree_regressor(Builder& node) {
-  using enum Forest::Total;
+  using enum TreeTotal;
   Forest forest = read_numbered_forest(node.attributes(), "target");
   forest.target_count = node.attributes().count("n_targets");
   forest.total = std::array{
@@ -162,10 +244,10 @@ void tree_classifier(Builder& node) {
   Expr scores = plus(sums, numbers_for_scores(node, "base_values", forest.target_count, sums.type()));
 
   // Exporters give two classes one score, for the second: a probability if no weight is negative, else a margin.
-  const Ints classes = attributes.integers("class_ids");
+  const Ints& classes = attributes.list<Ints>("class_ids");
   if (forest.target_count == 2 && !classes.empty() && std::ranges::count(classes, classes[0]) == std::ssize(classes)) {
-    const std::vector<double> weights = doubles_of(attributes.any_of({"class_weights", "class_weights_as_tensor"}));
-    const bool is_probability = transform == Transform::None && std::ranges::min(weights) >= 0;
+    const bool is_probability =
+        transform == Transform::None && std::ranges::min(forest.votes, {}, &Forest::Vote::weight).weight >= 0;
     const Expr score = slice(scores, 1, classes[0], classes[0] + 1);
     scores = concat({is_probability ? 1 - score : op("Neg", {score}), score}, 1);
   }
