@@ -162,6 +162,25 @@ struct NormalizeRows {
   bool subtracts_mean = true;
 };
 
+/// A single row times packed panels. It gives the same bits as PanelProduct.
+struct RowProduct {
+  const float* a;
+  int64_t depth;
+  const float* panels;
+  int64_t columns;
+  float* out;  // With room for whole vectors.
+};
+
+/// The gates of an LSTM, or of a GRU that resets after its product, for one row and the default activations.
+struct CellStep {
+  int64_t hidden;
+  float* sums;  // The state's products, gate after gate. They are overwritten.
+  const float* projected;
+  const float* inner_bias;  // A GRU's; optional.
+  float* memory;            // An LSTM's.
+  float* state;
+};
+
 /// The most rows that pass through the top of a decision tree together.
 inline constexpr int64_t kSweepRows = 256;
 
@@ -225,6 +244,10 @@ struct Kernels {
 
   /// Transforms the first tile. Returns false if it is not finite.
   bool (*winograd_output)(const WinogradTiles& tiles, const WinogradOutput& out);
+
+  void (*multiply_row)(const RowProduct& product);
+  void (*step_lstm)(const CellStep& step);
+  void (*step_gru)(const CellStep& step);
 
   void (*bin_narrow_keys)(const KeyBinning<uint32_t>& binning);
   void (*bin_wide_keys)(const KeyBinning<uint64_t>& binning);

@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM: for each direction, one product for the inputs of all steps, and then the recurrence.
+// RNN, GRU and LSTM: one product for the inputs of all steps and directions, and then the recurrence.
 #include "ops/checked.h"
 #include "ops/operators.h"
 #include "ops/recurrence.h"
@@ -73,40 +73,36 @@ void recurrent_layer(Builder& node, Cell::Kind kind) {
   enum class Direction { Forward, Reverse, Both };
   const auto direction = node.attributes().choice<Direction>("direction", {"forward", "reverse", "bidirectional"});
   const bool is_batch_first = node.attributes().flag("layout");
-  const int64_t state_axis = is_batch_first ? 1 : 0;
-  const Expr x = is_batch_first ? transpose(node.input(kX), {1, 0, 2}) : node.input(kX);
+  const auto batch_second = [&](const Expr& value) {
+    return value && is_batch_first ? transpose(value, {1, 0, 2}) : value;
+  };
 
-  const int64_t sides = direction == Direction::Both ? 2 : 1;
-  std::array<Arguments, 3> results;
-  for (int64_t side = 0; side < sides; ++side) {
-    const Cell cell = cell_of(node.attributes(), kind, side, direction == Direction::Reverse || side == 1);
-    const auto own = [&](size_t input, int64_t axis = 0) {
-      const Expr all = node.input(input);
-      if (!all) return all;
-      const Expr fits = op("Equal", {size_along(all, axis), sides});
-      return select(checked(all, fits, "weights and states need one entry for each direction"), axis, side);
-    };
-    Expr projected = op("MatMul", {x, transpose(own(kW), {1, 0})});
-    Expr inner = own(kPeepholes);
-    if (node.input(kBias)) {
-      const Expr both = reshape(own(kBias), {2, cell.gate_count(), -1});
-      Expr state_bias = select(both, 0, 1);
-      if (cell.resets_after_product) {
-        inner = select(state_bias, 0, 2);
-        state_bias = op("Pad", {slice(state_bias, 0, 0, 2), Ints{0, 0, 1, 0}});
-      }
-      projected = projected + reshape(select(both, 0, 0) + state_bias, {-1});
+  std::vector<Cell> cells{cell_of(node.attributes(), kind, 0, direction == Direction::Reverse)};
+  if (direction == Direction::Both) cells.push_back(cell_of(node.attributes(), kind, 1, true));
+  const int64_t sides = std::ssize(cells);
+  const auto for_each_side = [&](size_t input) {
+    const Expr fits = op("Equal", {size_along(node.input(input), 0), sides});
+    return checked(node.input(input), fits, "weights need one entry for each direction");
+  };
+
+  const Expr weights = transpose(op("Flatten", {for_each_side(kW)}, {{"axis", 2}}), {1, 0});
+  Expr projected = op("MatMul", {batch_second(node.input(kX)), weights});
+  Expr inner = node.input(kPeepholes);
+  if (node.input(kBias)) {
+    const Expr both = reshape(for_each_side(kBias), {sides, 2, cells[0].gate_count(), -1});
+    Expr state_bias = select(both, 1, 1);
+    if (kind == Cell::Kind::Gated && cells[0].resets_after_product) {
+      inner = select(state_bias, 1, 2);
+      state_bias = op("Pad", {slice(state_bias, 1, 0, 2), Ints{0, 0, 0, 0, 1, 0}});
     }
-    const std::vector<Expr> outputs = node.add(make_recurrence(cell),
-                                               {projected, transpose(own(kR), {1, 0}), own(kState, state_axis),
-                                                own(kMemory, state_axis), node.input(kLengths), inner},
-                                               3);
-    for (size_t index = 0; index < 3; ++index)
-      results[index].emplace_back(unsqueeze(outputs[index], {index == 0 ? 1 : state_axis}));
+    projected = projected + reshape(select(both, 1, 0) + state_bias, {-1});
   }
-  const Expr all_states = concat(results[0], 1);
-  node.set_outputs({is_batch_first ? transpose(all_states, {2, 0, 1, 3}) : all_states, concat(results[1], state_axis),
-                    concat(results[2], state_axis)});
+  const std::vector<Expr> outputs = node.add(make_recurrence(cells),
+                                             {projected, node.input(kR), batch_second(node.input(kState)),
+                                              batch_second(node.input(kMemory)), node.input(kLengths), inner},
+                                             3);
+  node.set_outputs({is_batch_first ? transpose(outputs[0], {2, 0, 1, 3}) : outputs[0], batch_second(outputs[1]),
+                    batch_second(outputs[2])});
 }
 
 }  // namespace

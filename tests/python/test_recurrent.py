@@ -54,6 +54,19 @@ def test_layer(rng, operator, direction, form):
     check(g, *add_layer(g, operator, inputs, inputs if form == "variable" else ("x", "lengths", "h"), **attributes))
 
 
+@pytest.mark.parametrize(("batch", "hidden"), [(1, 100), (1, 260), (14, 90)])
+@pytest.mark.parametrize("direction", ["forward", "bidirectional"])
+@pytest.mark.parametrize("operator", ["GRU", "LSTM"])
+def test_layers_that_threads_share(rng, operator, direction, batch, hidden):
+    inputs = layer_inputs(rng, operator, 1 + (direction == "bidirectional"), batch, hidden)
+    inputs.pop("p", None)
+    inputs["r"] /= 4
+    inputs["lengths"] = np.int32(rng.integers(3, 6, batch))
+    attributes = {"linear_before_reset": 1} if operator == "GRU" else {}
+    g = Graph()
+    check(g, *add_layer(g, operator, inputs, hidden_size=hidden, direction=direction, **attributes))
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-5), (np.float64, 2e-5), (np.float16, 4e-3)])
 @pytest.mark.parametrize("operator", GATES)
 def test_batch_first_in_each_type(rng, operator, dtype, tolerance):

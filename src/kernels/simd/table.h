@@ -18,6 +18,9 @@ void depthwise(const Taps& taps, const float* weights, const Finish& finish, con
 void pool(Reduction reduction, const Taps& taps, const Block& out);
 void winograd_input(const Taps& taps, int64_t tile_count, const WinogradTiles& tiles);
 bool winograd_output(const WinogradTiles& tiles, const WinogradOutput& out);
+void multiply_row(const RowProduct& product);
+void step_lstm(const CellStep& step);
+void step_gru(const CellStep& step);
 void bin_narrow_keys(const KeyBinning<uint32_t>& binning);
 void bin_wide_keys(const KeyBinning<uint64_t>& binning);
 void sweep_tree(const TreeSweep& sweep);
