@@ -1,11 +1,13 @@
 #include "ops/lookup.h"
 
 #include "base/convert.h"
+#include "graph/binder.h"
 
 namespace ortolan {
 namespace {
 
-class Lookup final : public ImmediateOperator {
+template <class Base>
+class Lookup : public Base {
  public:
   Lookup(const Tensor& keys, bool refuses_others)
       : index_(keys), key_count_(keys.element_count()), refuses_others_(refuses_others) {}
@@ -17,22 +19,45 @@ class Lookup final : public ImmediateOperator {
   }
 
   void infer_shapes(Inference& node) const override { node.set_shape(node.shape(0)); }
-  std::vector<Tensor> compute(const Inputs& inputs, Threads /*threads*/) const override {
-    const Tensor x = inputs.dense(0);
-    const Tensor places = index_.places_of(x);
+
+ protected:
+  Tensor places_of(const Tensor& x) const {
+    Tensor places = index_.places_of(x);
     const std::span<const int64_t> all = places.values<int64_t>();
     if (const auto other = refuses_others_ ? std::ranges::find(all, key_count_) : all.end(); other != all.end()) {
       const Tensor names = x.cast(DataType::String);
       fail(ErrorKind::Computation, "'{}' is not among its categories",
            names.values<std::string>()[other - all.begin()]);
     }
-    return {places};
+    return places;
   }
 
  private:
   KeyIndex index_;
   int64_t key_count_;
   bool refuses_others_;
+};
+
+class StringLookup final : public Lookup<ImmediateOperator> {
+ public:
+  using Lookup::Lookup;
+
+  std::vector<Tensor> compute(const Inputs& inputs, Threads /*threads*/) const override {
+    return {places_of(inputs.dense(0))};
+  }
+};
+
+/// Unlike strings, numbers can be planned, so their lookup need not end a segment.
+class NumberLookup final : public Lookup<Operator> {
+ public:
+  using Lookup::Lookup;
+
+  void bind(Binder& binder) const override {
+    binder.add_step([this, &x = binder.dense_input(0), &out = binder.dense_output()](Threads) {
+      const Tensor places = places_of(Tensor::wrap(x.type, x.shape, x.strides, x.data, nullptr));
+      std::ranges::copy(places.values<int64_t>(), out.as<int64_t>());
+    });
+  }
 };
 
 }  // namespace
@@ -68,7 +93,9 @@ Tensor KeyIndex::places_of(const Tensor& values) const {
 }
 
 Expr place_among(const Tensor& keys, const Expr& x, bool refuses_others) {
-  return x.builder().add(std::make_shared<Lookup>(keys, refuses_others), {x})[0];
+  if (keys.type() == DataType::String)
+    return x.builder().add(std::make_shared<StringLookup>(keys, refuses_others), {x})[0];
+  return x.builder().add(std::make_shared<NumberLookup>(keys, refuses_others), {x})[0];
 }
 
 }  // namespace ortolan

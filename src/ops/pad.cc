@@ -38,6 +38,7 @@ class Pad final : public Operator {
   void bind(Binder& binder) const override {
     const Shape pads = to_shape(pads_of_all_axes(binder.node()));
     const View* kept = &binder.input(0);
+    if (std::ranges::count(pads, 0) == std::ssize(pads)) return binder.set_output(0, *kept);
     const View& out = binder.output(0, {memory_order(*kept), Layout::Packing::Any});
     const size_t rank = out.rank();
 

@@ -1,6 +1,7 @@
 // Operators that move or choose elements by a formula, mostly composed from views, gathers and comparisons.
 #include "graph/binder.h"
 #include "ops/compose.h"
+#include "ops/one_hot.h"
 #include "ops/operators.h"
 
 namespace ortolan {
@@ -80,13 +81,11 @@ class Trilu final : public Operator {
   bool is_upper_;
 };
 
-void one_hot(Builder& node) {
-  const int64_t axis = node.attributes().integer("axis", -1);
+void one_hot_of_any_indices(Builder& node) {
   const Expr depth = reshape(cast(node.input(1), DataType::Int64), {});
-  const Expr given = unsqueeze(cast(node.input(0), DataType::Int64), {axis});
+  const Expr given = cast(node.input(0), DataType::Int64);
   const Expr indices = node.attributes().opset() < 11 ? given : where(less(given, 0), given + depth, given);
-  const Expr is_hot = op("Equal", {indices, along_axis(iota(depth), indices, axis)});
-  node.set_output(where(is_hot, select(node.input(2), 0, 1), select(node.input(2), 0, 0)));
+  node.set_output(one_hot(indices, reshape(depth, {1}), node.input(2), node.attributes().integer("axis", -1)));
 }
 
 void reverse_sequence(Builder& node) {
@@ -125,7 +124,7 @@ void add_rearrangements(Registry& registry) {
   add("SpaceToDepth", 1, space_to_depth);
   add("EyeLike", 1, eye_like);
   registry.add<Trilu>("Trilu", {1, 2});
-  add("OneHot", 3, one_hot);
+  add("OneHot", 3, one_hot_of_any_indices);
   add("ReverseSequence", 2, reverse_sequence);
   add("Compress", 2, compress);
   add("TensorScatter", {2, 3}, tensor_scatter);

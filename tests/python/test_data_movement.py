@@ -165,3 +165,11 @@ def test_reshaping_an_empty_batch(rng):
     g = Graph()
     y = g.Reshape(g.input(floats(rng, 0, 6, 4), ["batch", 6, 4]), ints(0, -1, 8))
     check(g, y, g.Shape(y), oracle=[floats(rng, 0, 3, 8), ints(0, 3, 8)])
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_one_hot_of_a_given_depth_skips_indices_outside_it(rng, axis):
+    g = Graph()
+    indices = g.free_input(rng.integers(-9, 9, (3, 7)))
+    y = g.OneHot(indices, g.input(ints(4), name="depth"), g.input(f32([2, 7])), axis=axis)
+    check(g, y, feeds=[g.feeds, g.feeds | {"depth": ints(6)}])

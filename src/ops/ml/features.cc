@@ -4,6 +4,7 @@
 
 #include "ops/lookup.h"
 #include "ops/ml/scores.h"
+#include "ops/one_hot.h"
 #include "ops/operators.h"
 
 namespace ortolan {
@@ -60,7 +61,7 @@ void one_hot_encoder(Builder& node) {
   const Tensor categories = node.attributes().any_of({"cats_strings", "cats_int64s"});
   const int64_t count = categories.element_count();
   const Expr places = place_among(categories, node.input(0), /*refuses_others=*/!node.attributes().flag("zeros", true));
-  node.set_output(cast(op("Equal", {unsqueeze(places, {-1}), iota(list_of(node, {count}))}), DataType::Float32));
+  node.set_output(one_hot(places, count, node.constant(tensor_of(Reals{0, 1})), -1));
 }
 
 /// The value at the place of each element among the keys, or the default for that type.
