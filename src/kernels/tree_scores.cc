@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kCyclesOfAWalkStep = 6;
 constexpr double kCyclesOfAnInput = 8;
+constexpr double kTestsPerCycle = 32;
 
 // A step of a sweep takes this long however few the rows, since it waits for the one before.
 constexpr double kLeastCyclesOfASweepStep = 3;
@@ -51,10 +52,11 @@ TreeScorer<T>::TreeScorer(Trees<T> trees) : trees_(std::move(trees)), tops_(tree
   for (const auto& tree : trees_.trees) {
     // Trees are lopsided, and most rows go the long way.
     const double walk = kCyclesOfAWalkStep * 1.5 * std::log2(tree.branch_count + 2);
+    const bool is_all_top = tops_.places_of_exits(roots_.size()) == nullptr;
+    const double sweep = is_all_top ? 1 + tree.branch_count / kTestsPerCycle : walk / 2;
     const auto votes = static_cast<double>(trees_.width) / 4;
     cycles_of_walks_ += walk + votes;
-    cycles_of_sweeps_ +=
-        (tops_.places_of_exits(roots_.size()) == nullptr ? 1 + tree.branch_count / 32.0 : walk / 2) + votes;
+    cycles_of_sweeps_ += sweep + votes;
     roots_.push_back(tree.root);
   }
 }

@@ -253,7 +253,7 @@ class ForestCompiler {
   std::vector<Visit> visits_;
   std::unordered_map<int32_t, OrderedFeature> ordered_;
   std::unordered_map<int32_t, Categories> categories_;
-  int64_t allowance_;
+  int64_t allowance_;  // For work that shared nodes can multiply. Real forests need a sixteenth of it.
   int64_t comparisons_left_;
 };
 
