@@ -31,6 +31,7 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::spa
       next = segment.end;
       for (const Segment::Input& input : segment.inputs) release_if_done(input.value, next);
     }
+    results_.clear();
     return take_outputs();
   } catch (...) {
     std::ranges::fill(live_, Tensor());
@@ -58,9 +59,12 @@ void Context::provide_memory(const Segment& segment) {
   }
 }
 
-Tensor Context::new_tensor(DataType type, const Shape& shape) const {
-  if (!plan_.allocator()) return Tensor::uninitialized(type, shape);
-  const Memory memory = allocate_from(plan_.allocator(), checked_byte_count(type, shape));
+Tensor Context::new_tensor(DataType type, const Shape& shape) {
+  const size_t bytes = checked_byte_count(type, shape);
+  const auto allocate = [&] {
+    return plan_.allocator() ? allocate_from(plan_.allocator(), bytes) : results_.allocate(bytes);
+  };
+  const Memory memory = with_context([&] { return text("{}{}", type, shape); }, allocate);
   return Tensor::wrap_buffer(type, shape, memory.get(), memory);
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/recycler.h"
 #include "runtime/segment.h"
 
 namespace ortolan {
@@ -19,7 +20,7 @@ class Context {
  private:
   Segment& segment_at(size_t begin);
   void provide_memory(const Segment& segment);
-  Tensor new_tensor(DataType type, const Shape& shape) const;
+  Tensor new_tensor(DataType type, const Shape& shape);
   void run_unplanned(const Node& node, Threads threads, const StepObserver& observer);
   void release_if_done(const Value* value, size_t next_node);
   std::vector<Tensor> take_outputs();
@@ -27,6 +28,7 @@ class Context {
   const Plan& plan_;
   LiveTensors live_;
   std::map<size_t, std::vector<std::unique_ptr<Segment>>> bindings_;  // By first node; the latest used is first.
+  Recycler results_;
   Memory arena_;
   size_t arena_bytes_ = 0;
 };
