@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 GCC_ONLY_FLAGS = ["-fno-tree-ter", "-mtls-dialect=gnu2"]
 # Their sources are those of the AVX2 kernels, or are not ours.
-SKIPPED_TARGETS = ["ortolan_avx512.dir", "ortolan_baseline.dir", "nanobind-static.dir", "/_deps/"]
+SKIPPED_TARGETS = ["ortolan_avx512.dir", "vnni.dir", "ortolan_baseline.dir", "nanobind-static.dir", "/_deps/"]
 
 
 def write_database(build: Path, folder: Path) -> list[str]:

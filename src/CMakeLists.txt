@@ -9,10 +9,15 @@ target_compile_options(ortolan_internal INTERFACE -ffp-contract=off -fno-math-er
 
 set(objects "")
 
-# Compiles src/kernels/simd/ for one instruction set.
-function(ortolan_add_instruction_set name lanes)
-  file(GLOB sources CONFIGURE_DEPENDS kernels/simd/*.cc)
-  add_library(ortolan_${name} OBJECT ${sources})
+file(GLOB float_kernels CONFIGURE_DEPENDS kernels/simd/*.cc)
+file(GLOB integer_kernels CONFIGURE_DEPENDS kernels/simd/integer/*.cc)
+set(all_kernels ${float_kernels} ${integer_kernels})
+set_source_files_properties(${float_kernels} PROPERTIES UNITY_GROUP float)
+set_source_files_properties(${integer_kernels} PROPERTIES UNITY_GROUP integer)
+
+# Compiles the list of sources named by `kernels` for one instruction set.
+function(ortolan_add_instruction_set name kernels lanes)
+  add_library(ortolan_${name} OBJECT ${${kernels}})
   target_link_libraries(ortolan_${name} PRIVATE ortolan_internal ortolan_highway)
   target_compile_options(ortolan_${name} PRIVATE ${ARGN})
   # GCC otherwise moves each multiply-add down to its next use, and then has to spill the tile's sums.
@@ -20,17 +25,20 @@ function(ortolan_add_instruction_set name lanes)
   target_compile_definitions(ortolan_${name} PRIVATE
     ORTOLAN_TARGET=${name} ORTOLAN_TARGET_NAME="${name}" ORTOLAN_TARGET_LANES=${lanes}
     HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
-  set_target_properties(ortolan_${name} PROPERTIES UNITY_BUILD ${ORTOLAN_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(ortolan_${name} PROPERTIES UNITY_BUILD ${ORTOLAN_UNITY} UNITY_BUILD_MODE GROUP)
   set(objects ${objects} $<TARGET_OBJECTS:ortolan_${name}> PARENT_SCOPE)
   set_property(GLOBAL APPEND PROPERTY ORTOLAN_INSTRUCTION_SETS ${name})
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  ortolan_add_instruction_set(neon 4 -march=armv8-a)
+  ortolan_add_instruction_set(neondot integer_kernels 4 -march=armv8.2-a+dotprod)
+  ortolan_add_instruction_set(neon all_kernels 4 -march=armv8-a)
 else()
-  ortolan_add_instruction_set(avx512 16 -march=x86-64-v4)
-  ortolan_add_instruction_set(avx2 8 -march=x86-64-v3)
-  ortolan_add_instruction_set(baseline 4 -march=x86-64)
+  ortolan_add_instruction_set(avx512vnni integer_kernels 16 -march=x86-64-v4 -mavx512vnni)
+  ortolan_add_instruction_set(avx512 all_kernels 16 -march=x86-64-v4)
+  ortolan_add_instruction_set(avxvnni integer_kernels 8 -march=x86-64-v3 -mavxvnni)
+  ortolan_add_instruction_set(avx2 all_kernels 8 -march=x86-64-v3)
+  ortolan_add_instruction_set(baseline all_kernels 4 -march=x86-64)
 endif()
 
 foreach(layer base kernels graph onnx ops rewrite runtime)

@@ -28,6 +28,9 @@ Memory allocate_from(const UserAllocator& allocator, size_t bytes);
 
 using Allocator = FunctionRef<Memory(size_t bytes)>;
 
+/// For weights that are packed for just one run.
+inline constexpr auto kOnHeap = [](size_t bytes) { return allocate(bytes); };
+
 /// Packs a model's many weights into shared huge pages. Any thread may allocate.
 class WeightArena {
  public:

@@ -3,6 +3,12 @@
 #include <pthread.h>
 #include <sched.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#else
+#include <sys/auxv.h>
+#endif
+
 #include <algorithm>
 #include <climits>
 #include <filesystem>
@@ -57,12 +63,21 @@ void after_fork_in_child(void (*handler)()) {
 
 #if defined(__x86_64__)
 
+/// Not all compilers have a name for it.
+static bool has_avx_vnni() {
+  unsigned eax = 0;
+  unsigned unused = 0;
+  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & bit_AVXVNNI) != 0;
+}
+
 bool processor_supports(std::string_view instruction_set) {
   __builtin_cpu_init();
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (instruction_set == "avx512vnni") return avx512 && __builtin_cpu_supports("avx512vnni");
   if (instruction_set == "avx512") return avx512;
+  if (instruction_set == "avxvnni") return avx2 && has_avx_vnni();
   if (instruction_set == "avx2") return avx2;
   return instruction_set == "baseline";
 }
@@ -88,6 +103,7 @@ uint64_t denormals_as_zero() {
 #elif defined(__aarch64__)
 
 bool processor_supports(std::string_view instruction_set) {
+  if (instruction_set == "neondot") return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   return instruction_set == "neon";
 }
 

@@ -9,7 +9,7 @@ namespace ortolan {
 /// The cores that this process may use: its affinity, capped by its cgroup's quota.
 int usable_cores();
 
-/// Whether the processor runs "avx512", "avx2", "neon" or "baseline" kernels.
+/// Whether the processor runs the kernels of that name, such as "avx2".
 bool processor_supports(std::string_view instruction_set);
 
 struct Vendor {

@@ -4,6 +4,38 @@
 #include "kernels/matrix.h"
 
 namespace ortolan {
+namespace {
+
+Operand matrix_of(const View& view, const Shape& stack, int64_t head) {
+  const size_t rank = stack.size();
+  return {view.as<float>() + offset_of(head, stack, view.strides, rank - 2), view.strides[rank - 2],
+          view.strides[rank - 1]};
+}
+
+/// For decoding, where packing the keys and values would take longer than using them.
+void attend_row_by_row(Threads threads, const AttentionViews& views, float scale, bool zeroes_nan_rows) {
+  const Shape& shape = views.out.shape;
+  const int64_t rows = shape[shape.size() - 2];
+  const int64_t width = shape.back();
+  const int64_t depth = views.queries.shape.back();
+  const int64_t length = views.keys.shape.back();
+  const double cycles = static_cast<double>(length * (depth + width)) / 4;  // Bound by reading them from L2 or beyond.
+  threads.for_ranges(element_count(shape) / width, cycles, [&](int64_t first, int64_t last) {
+    const Scratch<float> weights(length);
+    const Block scores{weights.data(), 0, 1, length};
+    for (int64_t index = first; index < last; ++index) {
+      const auto matrix = [&](const View& view) { return matrix_of(view, shape, index / rows); };
+      const auto row = [&](const View& view) { return at(matrix(view), index % rows, 0); };
+      const Operand keys = matrix(views.keys);
+      kernels().dot_rows(row(views.queries).data, {keys.data, keys.column_stride, 1}, length, depth, scores.data);
+      const Operand mask = views.mask != nullptr ? row(*views.mask) : Operand{};
+      kernels().softmax({operand_of(scores), scale, mask, zeroes_nan_rows, nullptr, scores});
+      kernels().mix_rows(scores.data, matrix(views.values), length, width, const_cast<float*>(row(views.out).data));
+    }
+  });
+}
+
+}  // namespace
 
 void attend(Threads threads, const AttentionViews& views, float scale, bool zeroes_nan_rows) {
   const size_t rank = views.out.rank();
@@ -13,6 +45,9 @@ void attend(Threads threads, const AttentionViews& views, float scale, bool zero
   const int64_t depth = views.queries.shape.back();
   const int64_t length = views.keys.shape.back();
   if (heads * rows * width == 0) return;
+  constexpr int64_t kFewRows = 3;
+  if (rows <= kFewRows && length > 0 && views.keys.strides[rank - 2] == 1 && views.values.strides.back() == 1)
+    return attend_row_by_row(threads, views, scale, zeroes_nan_rows);
 
   // An exponential costs about as much as 16 multiply-adds, and packing as much as 8 rows.
   const double scores = static_cast<double>(heads) * static_cast<double>(rows + 8) * static_cast<double>(length);
@@ -28,10 +63,7 @@ void attend(Threads threads, const AttentionViews& views, float scale, bool zero
   const int64_t block_rows = std::clamp(kScoreFloats / score_stride / kTileRows, int64_t{4}, int64_t{8}) * kTileRows;
 
   threads.for_each(heads * parts, [&](int64_t task) {
-    const auto matrix = [&](const View& view) {
-      const float* data = view.as<float>() + offset_of(task / parts, views.out.shape, view.strides, rank - 2);
-      return Operand{data, view.strides[rank - 2], view.strides[rank - 1]};
-    };
+    const auto matrix = [&](const View& view) { return matrix_of(view, views.out.shape, task / parts); };
     const Scratch<float> packed(Panels::size(depth, length) + Panels::size(length, width));
     const Panels keys{packed.data(), depth, length};
     const Panels values{packed.data() + Panels::size(depth, length), length, width};

@@ -8,20 +8,11 @@ namespace {
 
 void convolve_depthwise(Threads threads, const View& image, const Window& window, const Filter& filter,
                         const Destination& out) {
-  for_each_pixel_run(threads, window, image, 0, out.rows(), [&](const Taps& taps, int64_t pixel, int64_t count) {
+  for_each_pixel_run(threads, window, image, 0.0f, out.rows(), [&](const Taps& taps, int64_t pixel, int64_t count) {
     const Block block = out.block(pixel, count, 0, out.columns());
     kernels().depthwise(taps, filter.depthwise_weights(), out.finish_at(pixel, 0), block);
     out.complete(pixel, count, 0, out.columns());
   });
-}
-
-/// If each output pixel reads just the input pixel of the same number, the distance between those.
-std::optional<int64_t> pointwise_stride(const View& image, const Window& window) {
-  for (size_t axis = 0; axis < window.rank(); ++axis) {
-    const bool keeps_pixels = window.strides[axis] == 1 && window.output[axis] == image.shape[axis + 2];
-    if (window.kernel[axis] != 1 || window.pads[axis] != 0 || !keeps_pixels) return std::nullopt;
-  }
-  return row_stride(image.shape, image.strides, order_with_innermost(image.rank(), 1));
 }
 
 bool kernel_rows_are_contiguous(const View& image, const Window& window, const Filter& filter) {
@@ -31,8 +22,7 @@ bool kernel_rows_are_contiguous(const View& image, const Window& window, const F
 
 }  // namespace
 
-Filter::Filter(const View& weights, int64_t groups, Allocator allocate)
-    : shape_(weights.shape, groups), arithmetic_(arithmetic_of(weights.type)) {
+Filter::Filter(const View& weights, int64_t groups, Allocator allocate) : shape_(weights.shape, groups) {
   if (shape_.is_depthwise()) {
     memory_ = allocate(Panels::size(shape_.taps, groups) * sizeof(float));
     pack_channels(weights, {0, groups}, panels(0).data);
@@ -50,8 +40,7 @@ Filter::Filter(const View& weights, int64_t groups, Allocator allocate)
 
 Panels Filter::panels(int64_t group) const {
   const int64_t depth = shape_.taps * shape_.inputs;
-  return {reinterpret_cast<float*>(memory_.get()) + group * Panels::size(depth, shape_.outputs), depth, shape_.outputs,
-          arithmetic_};
+  return {reinterpret_cast<float*>(memory_.get()) + group * Panels::size(depth, shape_.outputs), depth, shape_.outputs};
 }
 
 void Filter::pack_channels(const View& weights, Interval channels, float* to) {
@@ -73,7 +62,7 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
 
   const int64_t inputs = filter.shape().inputs;
   const int64_t outputs = filter.shape().outputs;
-  const std::optional<int64_t> pixel_stride = pointwise_stride(image, window);
+  const std::optional<int64_t> pixel_stride = window.pointwise_stride(image);
   Window runs = window;
   int64_t run_length = inputs;
   if (kernel_rows_are_contiguous(image, window, filter)) run_length *= std::exchange(runs.kernel.back(), 1);
@@ -84,7 +73,7 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
       const float* rows = image.as<float>() + block.row * *pixel_stride + group * inputs;
       return multiply_block(LeftRows::plain(rows, *pixel_stride, inputs), filter.panels(group), group_out, block);
     }
-    const PaddingPixel zeros(run_length * filter.shape().groups, 0);
+    const PaddingPixel zeros(run_length * filter.shape().groups, 0.0f);
     const TapTable table(runs, image, zeros.data(), block.row, block.rows);
     multiply_block(LeftRows::windowed(table.taps(group * inputs), run_length), filter.panels(group), group_out, block);
   };

@@ -36,7 +36,6 @@ class Filter {
 
  private:
   FilterShape shape_;
-  Arithmetic arithmetic_;
   Memory memory_;
 };
 

@@ -16,6 +16,10 @@ void copy_patch(const Lane& to, const Lane& from, int64_t rows, int64_t columns)
     }
   }
   constexpr int64_t kWorthACall = 8;
+  if (columns < kWorthACall && rows > columns) {
+    const auto turned = [](const Lane& lane) { return Lane{lane.data, lane.column_stride, lane.row_stride}; };
+    return copy_patch<T>(turned(to), turned(from), columns, rows);
+  }
   for (int64_t row = 0; row < rows; ++row) {
     T* out = to.row<T>(row);
     const T* in = from.row<T>(row);
@@ -34,7 +38,7 @@ void copy_patch(const Lane& to, const Lane& from, int64_t rows, int64_t columns)
 }  // namespace
 
 void Copy::operator()(Threads threads) const {
-  loops_.for_each_patch(threads, static_cast<double>(size_of(type_)) / 8, [&](const Patch& patch) {
+  loops_.for_each_patch(threads, static_cast<double>(size_of(type_)) / 4, [&](const Patch& patch) {
     copy_lane(type_, patch.arrays[0], patch.arrays[1], patch.rows, patch.columns);
   });
 }

@@ -50,6 +50,15 @@ void Destination::complete(int64_t row, int64_t rows, int64_t column, int64_t co
   rest_->run(inputs, sums);
 }
 
+void Destination::finish(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
+  const Block sums = block(row, rows, column, columns);
+  const Operand x = operand_of(sums);
+  for (int i = 0; i < finish_.addend_count; ++i)
+    kernels().elementwise({Opcode::Add}, x, at(finish_.addends[i], row, column), sums);
+  if (finish_.clamps) kernels().elementwise({Opcode::Clamp, finish_.low, finish_.high}, x, x, sums);
+  complete(row, rows, column, columns);
+}
+
 Destination Destination::part(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
   Destination part = *this;
   part.out_ = block(row, rows, column, columns);

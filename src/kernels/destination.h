@@ -42,6 +42,9 @@ class Destination {
   /// Runs the rest of the epilogue on a block that the kernels have finished.
   void complete(int64_t row, int64_t rows, int64_t column, int64_t columns) const;
 
+  /// Runs the whole epilogue on a block of plain sums.
+  void finish(int64_t row, int64_t rows, int64_t column, int64_t columns) const;
+
   /// The same matrix from (row, column) on.
   Destination part(int64_t row, int64_t rows, int64_t column, int64_t columns) const;
 

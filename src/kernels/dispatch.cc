@@ -4,37 +4,55 @@
 
 #include "base/fail.h"
 #include "base/processor.h"
-#include "kernels/kernels.h"
+#include "kernels/integer_kernels.h"
 
 namespace ortolan {
 
 #if defined(__x86_64__)
 namespace avx512 {
 extern const Kernels kKernels;
-}
+extern const IntegerKernels kIntegerKernels;
+}  // namespace avx512
 namespace avx2 {
 extern const Kernels kKernels;
-}
+extern const IntegerKernels kIntegerKernels;
+}  // namespace avx2
 namespace baseline {
 extern const Kernels kKernels;
+extern const IntegerKernels kIntegerKernels;
+}  // namespace baseline
+namespace avx512vnni {
+extern const IntegerKernels kIntegerKernels;
+}
+namespace avxvnni {
+extern const IntegerKernels kIntegerKernels;
 }
 constexpr std::array kBestFirst{&avx512::kKernels, &avx2::kKernels, &baseline::kKernels};
+constexpr std::array kIntegerBestFirst{&avx512vnni::kIntegerKernels, &avx512::kIntegerKernels,
+                                       &avxvnni::kIntegerKernels, &avx2::kIntegerKernels, &baseline::kIntegerKernels};
 #else
 namespace neon {
 extern const Kernels kKernels;
+extern const IntegerKernels kIntegerKernels;
+}  // namespace neon
+namespace neondot {
+extern const IntegerKernels kIntegerKernels;
 }
 constexpr std::array kBestFirst{&neon::kKernels};
+constexpr std::array kIntegerBestFirst{&neondot::kIntegerKernels, &neon::kIntegerKernels};
 #endif
 
 namespace {
 
-const Kernels& choose_kernels() {
-  const auto name = [](const Kernels* table) { return std::string_view(table->name); };
-  const auto* candidate = kBestFirst.begin();
+/// The table that ORTOLAN_ISA names, or the first after it that the processor runs.
+const IntegerKernels& choose_integer_kernels() {
+  const auto name = [](const IntegerKernels* table) { return std::string_view(table->name); };
+  const auto* candidate = kIntegerBestFirst.begin();
   if (const char* cap = std::getenv("ORTOLAN_ISA"); cap != nullptr && *cap != '\0') {
-    candidate = std::ranges::find(kBestFirst, cap, name);
-    if (candidate == kBestFirst.end()) {
-      fail(ErrorKind::InvalidArgument, "ORTOLAN_ISA is '{}', but must be one of {}", cap, join(kBestFirst, ", ", name));
+    candidate = std::ranges::find(kIntegerBestFirst, cap, name);
+    if (candidate == kIntegerBestFirst.end()) {
+      fail(ErrorKind::InvalidArgument, "ORTOLAN_ISA is '{}', but must be one of {}", cap,
+           join(kIntegerBestFirst, ", ", name));
     }
   }
   while (!processor_supports(name(*candidate))) ++candidate;
@@ -43,8 +61,14 @@ const Kernels& choose_kernels() {
 
 }  // namespace
 
+const IntegerKernels& integer_kernels() {
+  static const IntegerKernels& chosen = choose_integer_kernels();
+  return chosen;
+}
+
 const Kernels& kernels() {
-  static const Kernels& chosen = choose_kernels();
+  const auto mismatch = [](const Kernels* table) { return std::abs(table->lanes - integer_kernels().lanes); };
+  static const Kernels& chosen = *std::ranges::min(kBestFirst, {}, mismatch);
   return chosen;
 }
 

@@ -35,16 +35,15 @@ struct Finish {
 };
 
 /// A sliding window as pointers: tap t of output pixel p reads the channels at `pixels[t * stride + p] + offset`.
-struct Taps {
-  const float* const* pixels;
+template <class T>
+struct TapsOf {
+  const T* const* pixels;
   int64_t stride;
   int64_t count;
   int64_t offset;
 };
 
-/// With Int16Pairs, each 32-bit element of A and B is two int16s, a product is the sum of the two halves' products, and
-/// sums are exact int32s with no Finish. All that moves elements is then the same as for floats.
-enum class Arithmetic : uint8_t { Float32, Int16Pairs };
+using Taps = TapsOf<float>;
 
 /// Rows of A times one packed panel of B.
 struct PanelProduct {
@@ -57,20 +56,6 @@ struct PanelProduct {
   Block out;
   bool accumulates;  // Continue the sums that `out` holds.
   Finish finish;
-  Arithmetic arithmetic;
-};
-
-/// A row of A times a column of 4-bit weights, eight to a word.
-struct NibbleProduct {
-  static constexpr int kVectorsOfA = 9;
-
-  /// For each vector of words, vector i holds what meets each word's weight i, and a ninth holds their sums.
-  const float* a;
-  const uint8_t* bytes;
-  int64_t words;
-  int block_shift;  // A block has 2 to this power of words.
-  const float* scales;
-  const float* zero_points;  // Optional; 8 by default.
 };
 
 enum class Opcode : uint8_t {
@@ -224,7 +209,10 @@ struct Kernels {
   int64_t panel_width;
 
   void (*multiply_panel)(const PanelProduct& product);
-  float (*multiply_nibbles)(const NibbleProduct& product);
+
+  /// For a matrix with contiguous rows: the product of `x` with each row, and the sum of the rows, each weighted.
+  void (*dot_rows)(const float* x, const Operand& matrix, int64_t rows, int64_t columns, float* out);
+  void (*mix_rows)(const float* weights, const Operand& matrix, int64_t rows, int64_t columns, float* out);
 
   /// Operands have column stride 0 or 1, and `out` may be one of them.
   void (*elementwise)(const Function& function, const Operand& a, const Operand& b, const Block& out);

@@ -68,7 +68,6 @@ void multiply_block(const LeftRows& a, const Panels& b, const Destination& out, 
     const int64_t first_k = slice.tap * a.depth + slice.k;
 
     PanelProduct product;
-    product.arithmetic = b.arithmetic;
     product.a = a.data;
     product.a_stride = a.stride;
     product.taps = {a.taps.pixels + slice.tap * a.taps.stride, a.taps.stride, slice.taps, a.taps.offset + slice.k};

@@ -12,7 +12,6 @@ struct Panels {
   float* data;
   int64_t depth;
   int64_t columns;
-  Arithmetic arithmetic = Arithmetic::Float32;
 
   /// The floats that a packed matrix takes: always whole cache lines.
   static int64_t size(int64_t depth, int64_t columns);
@@ -37,10 +36,6 @@ struct LeftRows {
   Taps taps;
   int64_t depth;
 };
-
-inline Arithmetic arithmetic_of(DataType type) {
-  return type == DataType::Float32 ? Arithmetic::Float32 : Arithmetic::Int16Pairs;
-}
 
 /// A block of the result, computed by one thread.
 struct BlockRange {

@@ -15,9 +15,9 @@ bool advance(Shape& position, const Shape& shape, size_t rank) {
 }
 
 /// Fills in, for the `count` pixels from `position` on in one output row, the taps of the kernel row at `kernel_row`.
-void fill_kernel_row(const Window& window, const View& image, const float* start, const float* padding,
-                     const Shape& position, const Shape& kernel_row, int64_t count, const float** table,
-                     int64_t table_stride) {
+template <class T>
+void fill_kernel_row(const Window& window, const View& image, const T* start, const T* padding, const Shape& position,
+                     const Shape& kernel_row, int64_t count, const T** table, int64_t table_stride) {
   const size_t last = window.rank() - 1;
   bool is_inside = true;
   for (size_t axis = 0; axis < last && is_inside; ++axis) {
@@ -50,6 +50,14 @@ bool Window::stays_inside(const View& image, size_t axis) const {
   return pads[axis] <= 0 && furthest < image.shape[axis + 2];
 }
 
+std::optional<int64_t> Window::pointwise_stride(const View& image) const {
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    const bool keeps_pixels = strides[axis] == 1 && output[axis] == image.shape[axis + 2];
+    if (kernel[axis] != 1 || pads[axis] != 0 || !keeps_pixels) return std::nullopt;
+  }
+  return row_stride(image.shape, image.strides, order_with_innermost(image.rank(), 1));
+}
+
 Window Window::without_idle_taps(const View& image) const {
   Window trimmed = *this;
   for (size_t axis = 0; axis < rank(); ++axis) {
@@ -62,8 +70,9 @@ Window Window::without_idle_taps(const View& image) const {
   return trimmed;
 }
 
-TapTable::TapTable(const Window& window, const View& image, const float* padding, int64_t first_pixel,
-                   int64_t pixel_count)
+template <class T>
+TapTable<T>::TapTable(const Window& window, const View& image, const T* padding, int64_t first_pixel,
+                      int64_t pixel_count)
     : pixel_count_(pixel_count), tap_count_(window.tap_count()), table_(pixel_count * tap_count_) {
   if (tap_count_ == 0) return;
   const size_t last = window.rank() - 1;
@@ -77,8 +86,8 @@ TapTable::TapTable(const Window& window, const View& image, const float* padding
   Shape kernel_row(window.rank());
   for (int64_t done = 0; done < pixel_count;) {
     const int64_t count = std::min(pixel_count - done, window.output[last] - position[last]);
-    const float* start = image.as<float>() + batch * image.strides[0];
-    const float** table = table_.data() + done;
+    const T* start = image.as<T>() + batch * image.strides[0];
+    const T** table = table_.data() + done;
     do {
       fill_kernel_row(window, image, start, padding, position, kernel_row, count, table, pixel_count);
       table += window.kernel[last] * pixel_count;
@@ -89,14 +98,16 @@ TapTable::TapTable(const Window& window, const View& image, const float* padding
   }
 }
 
-int64_t TapTable::most_pixels(const Window& window) {
+template <class T>
+int64_t TapTable<T>::most_pixels(const Window& window) {
   constexpr int64_t kMostEntries = 1024;
   constexpr int64_t kFewestPixels = 16;
   return std::max(kFewestPixels, kMostEntries / std::max<int64_t>(window.tap_count(), 1));
 }
 
-void for_each_pixel_run(Threads threads, const Window& window, const View& image, float padding, int64_t pixels,
-                        FunctionRef<void(const Taps&, int64_t, int64_t)> compute) {
+template <class T>
+void for_each_pixel_run(Threads threads, const Window& window, const View& image, T padding, int64_t pixels,
+                        PixelRun<T> compute) {
   constexpr int64_t kPixelsPerTile = 4;
   const int64_t channels = image.shape[1];
   const auto cycles =
@@ -105,12 +116,17 @@ void for_each_pixel_run(Threads threads, const Window& window, const View& image
     const PaddingPixel padding_pixel(channels, padding);
     const int64_t first = first_tile * kPixelsPerTile;
     const int64_t last = std::min(pixels, last_tile * kPixelsPerTile);
-    const int64_t run = even_piece(last - first, TapTable::most_pixels(window), kPixelsPerTile);
+    const int64_t run = even_piece(last - first, TapTable<T>::most_pixels(window), kPixelsPerTile);
     for (int64_t pixel = first; pixel < last; pixel += run) {
       const int64_t count = std::min(run, last - pixel);
       compute(TapTable(window, image, padding_pixel.data(), pixel, count).taps(), pixel, count);
     }
   });
 }
+
+template class TapTable<float>;
+template class TapTable<uint8_t>;
+template void for_each_pixel_run(Threads, const Window&, const View&, float, int64_t, PixelRun<float>);
+template void for_each_pixel_run(Threads, const Window&, const View&, uint8_t, int64_t, PixelRun<uint8_t>);
 
 }  // namespace ortolan

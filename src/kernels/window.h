@@ -25,17 +25,21 @@ struct Window {
   /// Whether every tap of every output pixel lies inside `image` along `axis`.
   bool stays_inside(const View& image, size_t axis) const;
 
+  /// If each output pixel reads just the input pixel of the same number, the distance between those.
+  std::optional<int64_t> pointwise_stride(const View& image) const;
+
   /// Without the taps that lie in the padding for every output pixel, of which a pool may have any number.
   Window without_idle_taps(const View& image) const;
 };
 
-/// The pointers for a run of output pixels, counted in row-major order across the batch.
+/// The pointers for a run of output pixels, counted in row-major order across the batch. T is float or uint8_t.
+template <class T>
 class TapTable {
  public:
   /// `image` is [batch, channels, spatial...] with contiguous channels; `padding` holds a pixel's worth of values.
-  TapTable(const Window& window, const View& image, const float* padding, int64_t first_pixel, int64_t pixel_count);
+  TapTable(const Window& window, const View& image, const T* padding, int64_t first_pixel, int64_t pixel_count);
 
-  Taps taps(int64_t first_channel = 0) const { return {table_.data(), pixel_count_, tap_count_, first_channel}; }
+  TapsOf<T> taps(int64_t first_channel = 0) const { return {table_.data(), pixel_count_, tap_count_, first_channel}; }
 
   /// The most pixels for which a table stays small beside the caches.
   static int64_t most_pixels(const Window& window);
@@ -43,17 +47,22 @@ class TapTable {
  private:
   int64_t pixel_count_;
   int64_t tap_count_;
-  Scratch<const float*> table_;
+  Scratch<const T*> table_;
 };
 
 /// A pixel of one value.
-class PaddingPixel : public Scratch<float> {
+template <class T>
+class PaddingPixel : public Scratch<T> {
  public:
-  PaddingPixel(int64_t channels, float value) : Scratch(channels) { std::fill_n(data(), channels, value); }
+  PaddingPixel(int64_t channels, T value) : Scratch<T>(channels) { std::fill_n(this->data(), channels, value); }
 };
 
+template <class T>
+using PixelRun = std::type_identity_t<FunctionRef<void(const TapsOf<T>&, int64_t first_pixel, int64_t pixel_count)>>;
+
 /// Cuts `pixels` output pixels into runs for a window that works on each channel alone, and shares them among threads.
-void for_each_pixel_run(Threads threads, const Window& window, const View& image, float padding, int64_t pixels,
-                        FunctionRef<void(const Taps&, int64_t first_pixel, int64_t pixel_count)> compute);
+template <class T>
+void for_each_pixel_run(Threads threads, const Window& window, const View& image, T padding, int64_t pixels,
+                        PixelRun<T> compute);
 
 }  // namespace ortolan

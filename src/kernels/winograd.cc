@@ -132,7 +132,7 @@ class WinogradFilter::Job {
                 {ceil_div(window.output[0], kWinogradOut), ceil_div(window.output[1], kWinogradOut)}} {}
 
   void compute(const BlockRange& block) const {
-    const PaddingPixel zeros(filter_.inputs_, 0);
+    const PaddingPixel zeros(filter_.inputs_, 0.0f);
     const TileMatrices inputs(block.rows, filter_.inputs_);
     kernels().winograd_input(TapTable(tiling_, image_, zeros.data(), block.row, block.rows).taps(), block.rows,
                              inputs.from(0, filter_.inputs_));
@@ -197,7 +197,7 @@ class WinogradFilter::Job {
   }
 
   void redo(const BlockRange& pixels) const {
-    const PaddingPixel zeros(filter_.inputs_, 0);
+    const PaddingPixel zeros(filter_.inputs_, 0.0f);
     const TapTable table(window_, image_, zeros.data(), pixels.row, pixels.rows);
     multiply_block(LeftRows::windowed(table.taps(), filter_.inputs_), direct_.panels(0), out_.without_rest(), pixels);
   }

@@ -8,9 +8,24 @@ namespace {
 
 enum : size_t { kQueries, kKeys, kValues, kMask };
 
-Dims score_shape(const Inputs& node) {
-  const Dims products = matmul_shape(node.shape(kQueries), node.shape(kKeys));
+Dims with_heads_repeated(Dims shape, int64_t times) {
+  if (times > 1) shape[1] = shape[1] * times;
+  return shape;
+}
+
+Dims score_shape(const Inputs& node, int64_t sharing_heads) {
+  const Dims products = matmul_shape(node.shape(kQueries), with_heads_repeated(node.shape(kKeys), sharing_heads));
   return node.has(kMask) ? broadcast_shapes(products, node.shape(kMask)) : products;
+}
+
+/// Splits the heads of a stack of matrices into groups of `size`. If `are_shared`, each group repeats a single one.
+const View& in_groups(Binder& binder, const View& stack, int64_t size, bool are_shared) {
+  if (size == 1) return stack;
+  const Shape& shape = stack.shape;
+  const Strides& strides = stack.strides;
+  const int64_t heads = are_shared ? 1 : size;
+  return binder.view(stack, {shape[0], shape[1] / heads, size, shape[2], shape[3]},
+                     {strides[0], strides[1] * heads, are_shared ? 0 : strides[1], strides[2], strides[3]});
 }
 
 }  // namespace
@@ -21,8 +36,15 @@ OperatorPtr ScaledAttention::with_output_order(Axes order) const {
   return copy;
 }
 
+OperatorPtr ScaledAttention::with_shared_heads(int64_t count) const {
+  const auto copy = std::make_shared<ScaledAttention>(*this);
+  copy->sharing_heads_ = count;
+  return copy;
+}
+
 void ScaledAttention::infer_shapes(Inference& node) const {
-  node.set_shape(matmul_shape(score_shape(node), node.shape(kValues)));
+  node.set_shape(
+      matmul_shape(score_shape(node, sharing_heads_), with_heads_repeated(node.shape(kValues), sharing_heads_)));
 }
 
 void ScaledAttention::bind(Binder& binder) const {
@@ -30,15 +52,17 @@ void ScaledAttention::bind(Binder& binder) const {
   const Shape shape = binder.output_shape();
   const int64_t rows = shape[shape.size() - 2];
   const int64_t depth = node.shape(kQueries).back().number();
-  const int64_t length = score_shape(node).back().number();
+  const int64_t length = score_shape(node, sharing_heads_).back().number();
   const int64_t width = shape.back();
 
   const auto contiguous_rows = [](size_t rank) { return Layout{row_major_order(rank), Layout::Packing::Innermost}; };
-  const auto for_all_heads = [&](const View& view, int64_t height, int64_t columns) -> const View& {
+  const auto for_all_heads = [&](const View& view, int64_t height, int64_t columns,
+                                 bool is_shared = false) -> const View& {
     Shape stack = shape;
     stack[stack.size() - 2] = height;
     stack.back() = columns;
-    return binder.broadcast(view, stack);
+    if (is_shared) stack[1] /= sharing_heads_;
+    return in_groups(binder, binder.broadcast(view, stack), sharing_heads_, is_shared);
   };
   const View* mask = node.has(kMask) ? &binder.input(kMask) : nullptr;
   if (mask != nullptr && mask->rank() > 0 && mask->strides.back() != 0)
@@ -48,10 +72,11 @@ void ScaledAttention::bind(Binder& binder) const {
   if (output_order_.size() == shape.size() && output_order_.back() == shape.size() - 1)
     out_layout.order = output_order_;
 
-  const AttentionViews views{
-      for_all_heads(binder.input(kQueries, contiguous_rows(node.rank(kQueries))), rows, depth),
-      for_all_heads(binder.input(kKeys), depth, length), for_all_heads(binder.input(kValues), length, width),
-      mask == nullptr ? nullptr : &for_all_heads(*mask, rows, length), binder.output(0, out_layout)};
+  const AttentionViews views{for_all_heads(binder.input(kQueries, contiguous_rows(node.rank(kQueries))), rows, depth),
+                             for_all_heads(binder.input(kKeys), depth, length, true),
+                             for_all_heads(binder.input(kValues), length, width, true),
+                             mask == nullptr ? nullptr : &for_all_heads(*mask, rows, length),
+                             in_groups(binder, binder.output(0, out_layout), sharing_heads_, false)};
   const double flops = 2.0 * static_cast<double>(element_count(shape, 0, shape.size() - 1)) *
                        static_cast<double>(length * (depth + width));
   binder.add_step([this, views](Threads threads) { attend(threads, views, scale_, zeroes_nan_rows_); }, {"", flops});

@@ -13,6 +13,9 @@ class ScaledAttention final : public Operator {
   /// The same operator, laying out its result so that a Transpose by `order` after it is dense.
   OperatorPtr with_output_order(Axes order) const;
 
+  /// The same operator on tensors of rank 4, in which each head of K and V stands for that many in a row.
+  OperatorPtr with_shared_heads(int64_t count) const;
+
   void infer_shapes(Inference& node) const override;
   void bind(Binder& binder) const override;
 
@@ -20,6 +23,7 @@ class ScaledAttention final : public Operator {
   float scale_;
   bool zeroes_nan_rows_;
   Axes output_order_;
+  int64_t sharing_heads_ = 1;
 };
 
 }  // namespace ortolan

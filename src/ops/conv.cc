@@ -34,6 +34,18 @@ int64_t group_count(const Attributes& attributes) {
   return groups;
 }
 
+Dims conv_shape(const Inputs& inputs, const WindowAttributes& window, int64_t groups) {
+  const Dims& x = inputs.shape(0);
+  const Dims& weights = inputs.shape(1);
+  const Dims kernel = spatial_dims(weights);
+  window.check(x, kernel);
+  require(may_equal(x[1], weights[1] * groups), "the input has {} channels (axis 1), but the weights expect {}", x[1],
+          weights[1] * groups);
+  require(may_equal(floor_div(weights[0], groups) * groups, weights[0]),
+          "{} output channels do not make {} equal groups", weights[0], groups);
+  return window.output_shape(x, kernel, weights[0]);
+}
+
 void check_bias(const Inputs& inputs, const Dim& channels) {
   require(!inputs.has(2) || (inputs.rank(2) == 1 && may_equal(inputs.shape(2)[0], channels)),
           "the bias must have one value for each of the {} output channels", channels);
@@ -45,26 +57,18 @@ const View& channel_bias(Binder& binder) {
   return binder.reshape(binder.input(2), shape);
 }
 
-Conv::Conv(const Attributes& attributes, DataType element_type)
-    : Product(3, element_type), window_(attributes), groups_(group_count(attributes)) {}
+Conv::Conv(const Attributes& attributes) : Product(3), window_(attributes), groups_(group_count(attributes)) {}
 
 OperatorPtr Conv::with_fast_methods() const {
   const auto copy = std::make_shared<Conv>(*this);
-  copy->allows_fast_methods_ = element_type() == DataType::Float32;
+  copy->allows_fast_methods_ = true;
   return copy;
 }
 
 Dims Conv::product_shape(const Inputs& inputs) const {
-  const Dims& x = inputs.shape(0);
-  const Dims& weights = inputs.shape(1);
-  const Dims kernel = spatial_dims(weights);
-  window_.check(x, kernel);
-  require(may_equal(x[1], weights[1] * groups_), "the input has {} channels (axis 1), but the weights expect {}", x[1],
-          weights[1] * groups_);
-  require(may_equal(floor_div(weights[0], groups_) * groups_, weights[0]),
-          "{} output channels do not make {} equal groups", weights[0], groups_);
-  check_bias(inputs, weights[0]);
-  return window_.output_shape(x, kernel, weights[0]);
+  Dims shape = conv_shape(inputs, window_, groups_);
+  check_bias(inputs, shape[1]);
+  return shape;
 }
 
 bool Conv::expects_winograd_to_pay(const Inputs& inputs) const {
@@ -121,8 +125,7 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
   binder.add_step(
       [this, window, out, &x, weights](Threads threads) {
         if (weights == nullptr) return convolve(threads, x, window, filters_->direct, out.destination());
-        convolve(threads, x, window, Filter(*weights, groups_, [](size_t bytes) { return allocate(bytes); }),
-                 out.destination());
+        convolve(threads, x, window, Filter(*weights, groups_, kOnHeap), out.destination());
       },
       {filter.is_depthwise() ? "depthwise" : "direct", flops});
 }

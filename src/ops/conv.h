@@ -8,10 +8,13 @@ namespace ortolan {
 
 class Conv final : public Product {
  public:
-  explicit Conv(const Attributes& attributes, DataType element_type = DataType::Float32);
+  explicit Conv(const Attributes& attributes);
 
   /// The same operator, free to use a method that rounds where direct arithmetic would be exact.
   OperatorPtr with_fast_methods() const;
+
+  const WindowAttributes& window() const { return window_; }
+  int64_t groups() const { return groups_; }
 
   OperatorPtr prepare(Preparation& preparation) const override;
 
@@ -37,6 +40,9 @@ class Conv final : public Product {
 
 /// The attribute "group".
 int64_t group_count(const Attributes& attributes);
+
+/// Of input 0 convolved with input 1.
+Dims conv_shape(const Inputs& inputs, const WindowAttributes& window, int64_t groups);
 
 /// Throws unless input 2, if given, has one value for each channel.
 void check_bias(const Inputs& inputs, const Dim& channels);

@@ -112,8 +112,7 @@ class ConvTranspose final : public Operator {
             const int64_t channels = sums.shape[1];
             const Destination destination({sums.as<float>(), channels, element_count(sums.shape) / channels, channels});
             if (weights == nullptr) return convolve(threads, x, window, (*filters_)[index], destination);
-            convolve(threads, x, window, pack(*weights, phase, [](size_t bytes) { return allocate(bytes); }),
-                     destination);
+            convolve(threads, x, window, pack(*weights, phase, kOnHeap), destination);
           },
           {"direct", 2 * static_cast<double>(multiply_adds)});
       if (bias == nullptr) binder.copy(pixels, sums);

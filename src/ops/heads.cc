@@ -1,5 +1,7 @@
 #include "ops/heads.h"
 
+#include "ops/rotation.h"
+
 namespace ortolan {
 
 Expr split_heads(const Expr& x, const Size& heads) {
@@ -24,6 +26,12 @@ Expr is_not_ahead(const Expr& positions, const Expr& key_count) {
 }
 
 Expr rotate(const Expr& x, const Expr& cosines, const Expr& sines, bool is_interleaved) {
+  const auto turns_whole_rows = [&](const Expr& table) {
+    return table.type() == DataType::Float32 && table.dim(-1).is_number() && table.dim(-1) * 2 == x.dim(-1);
+  };
+  if (!is_interleaved && x.type() == DataType::Float32 && turns_whole_rows(cosines) && turns_whole_rows(sines))
+    return x.builder().add(std::make_shared<Rotation>(), {x, cosines, sines})[0];
+
   const Expr half = size_along(cosines, -1);
   const Expr first = is_interleaved ? slice(x, -1, 0, half * 2, 2) : slice(x, -1, 0, half);
   const Expr second = is_interleaved ? slice(x, -1, 1, half * 2, 2) : slice(x, -1, half, half * 2);

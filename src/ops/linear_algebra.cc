@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graph/binder.h"
 #include "kernels/matrix.h"
 #include "ops/compose.h"
 #include "ops/matmul.h"

@@ -12,15 +12,12 @@ namespace {
 /// A stack of right-hand matrices, packed one after another.
 class PackedStack {
  public:
-  PackedStack(const Shape& shape, DataType type)
-      : arithmetic_(arithmetic_of(type)),
-        count_(element_count(shape, 0, shape.size() - 2)),
-        depth_(shape[shape.size() - 2]),
-        columns_(shape.back()) {}
+  explicit PackedStack(const Shape& shape)
+      : count_(element_count(shape, 0, shape.size() - 2)), depth_(shape[shape.size() - 2]), columns_(shape.back()) {}
 
   int64_t size() const { return count_ * Panels::size(depth_, columns_); }
   Panels panels(float* memory, int64_t index) const {
-    return {memory + index * Panels::size(depth_, columns_), depth_, columns_, arithmetic_};
+    return {memory + index * Panels::size(depth_, columns_), depth_, columns_};
   }
 
   void pack(Threads threads, const View& b, float* memory) const {
@@ -38,7 +35,6 @@ class PackedStack {
   }
 
  private:
-  Arithmetic arithmetic_;
   int64_t count_;
   int64_t depth_;
   int64_t columns_;
@@ -47,12 +43,16 @@ class PackedStack {
 /// MatMul and Gemm differ in how they present A and B, and in what they add.
 class MatrixProduct : public Product {
  public:
+  /// Whether it neither transposes A nor scales anything.
+  virtual bool is_plain() const { return !transposes_a_; }
+  bool transposes_b() const { return transposes_b_; }
+
   OperatorPtr prepare(Preparation& preparation) const override {
     const Inputs& inputs = preparation.inputs();
     if (!inputs.info(1).has_fixed_shape() || !accepts_rank(inputs.rank(1))) return nullptr;
     const auto pack = [&](const Tensor& weights, Allocator allocate) {
       const View b = right_matrices(view_of(weights));
-      const PackedStack stack(b.shape, element_type());
+      const PackedStack stack(b.shape);
       Memory memory = allocate(stack.size() * sizeof(float));
       stack.pack(Threads(1), b, reinterpret_cast<float*>(memory.get()));
       return memory;
@@ -65,8 +65,8 @@ class MatrixProduct : public Product {
   }
 
  protected:
-  MatrixProduct(size_t own_input_count, bool transposes_a, bool transposes_b, DataType element_type = DataType::Float32)
-      : Product(own_input_count, element_type), transposes_a_(transposes_a), transposes_b_(transposes_b) {}
+  MatrixProduct(size_t own_input_count, bool transposes_a, bool transposes_b)
+      : Product(own_input_count), transposes_a_(transposes_a), transposes_b_(transposes_b) {}
 
   virtual bool accepts_rank(size_t rank) const = 0;
 
@@ -111,7 +111,7 @@ class MatrixProduct : public Product {
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override {
     const Shape declared_b = to_shape(binder.node().shape(1));
     const Shape b_shape = right_matrices({nullptr, DataType::Float32, declared_b, declared_b}).shape;
-    const PackedStack stack(b_shape, element_type());
+    const PackedStack stack(b_shape);
     const View& packed = bind_right(binder, stack);
 
     const View* given = transposes_a_ ? &binder.transpose(binder.input(0), {1, 0}) : &binder.input(0);
@@ -164,7 +164,7 @@ class MatrixProduct : public Product {
 
 class MatMul final : public MatrixProduct {
  public:
-  explicit MatMul(DataType element_type = DataType::Float32) : MatrixProduct(2, false, false, element_type) {}
+  MatMul() : MatrixProduct(2, false, false) {}
 
  private:
   std::shared_ptr<Product> clone() const override { return std::make_shared<MatMul>(*this); }
@@ -178,6 +178,8 @@ class Gemm final : public MatrixProduct {
       : MatrixProduct(3, attributes.flag("transA"), attributes.flag("transB")),
         alpha_(attributes.real("alpha", 1)),
         beta_(attributes.real("beta", 1)) {}
+
+  bool is_plain() const override { return MatrixProduct::is_plain() && alpha_ == 1 && beta_ == 1; }
 
  private:
   std::shared_ptr<Product> clone() const override { return std::make_shared<Gemm>(*this); }
@@ -204,8 +206,9 @@ class Gemm final : public MatrixProduct {
 
 }  // namespace
 
-OperatorPtr matmul_of_pairs() {
-  return std::make_shared<MatMul>(DataType::Int32);
+std::optional<bool> transposes_weights_if_plain(const Operator& op) {
+  const auto* product = dynamic_cast<const MatrixProduct*>(&op);
+  return product != nullptr && product->is_plain() ? std::optional(product->transposes_b()) : std::nullopt;
 }
 
 Dims matmul_shape(Dims a, Dims b) {

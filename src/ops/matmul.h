@@ -7,7 +7,7 @@ namespace ortolan {
 /// The shape that NumPy's matmul gives.
 Dims matmul_shape(Dims a, Dims b);
 
-/// MatMul of int32s that are each a pair of int16s: see Arithmetic.
-OperatorPtr matmul_of_pairs();
+/// For a MatMul, or a Gemm that neither transposes A nor scales anything: whether it transposes B.
+std::optional<bool> transposes_weights_if_plain(const Operator& op);
 
 }  // namespace ortolan

@@ -18,6 +18,19 @@ Interval taps_within(const Window& window, size_t axis, int64_t position, int64_
   return {first, std::max(first, std::min(ceil_div(high - start, window.dilations[axis]), window.kernel[axis]))};
 }
 
+template <class T>
+void largest_bytes(const TapsOf<uint8_t>& taps, uint8_t* out, int64_t stride, int64_t pixels, int64_t channels) {
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    T* __restrict largest = reinterpret_cast<T*>(out + pixel * stride);
+    std::fill_n(largest, channels, std::numeric_limits<T>::lowest());
+    for (int64_t tap = 0; tap < taps.count; ++tap) {
+      const auto* x = reinterpret_cast<const T*>(taps.pixels[tap * taps.stride + pixel]);
+      for (int64_t channel = 0; channel < channels; ++channel)
+        largest[channel] = std::max(largest[channel], x[channel]);
+    }
+  }
+}
+
 class Pool : public Operator {
  public:
   explicit Pool(const Attributes& attributes) : window_(attributes), kernel_(to_dims(window_.kernel_shape())) {
@@ -38,6 +51,14 @@ class Pool : public Operator {
 
   /// For float32. Returns the output.
   const View& bind_vector_kernel(Binder& binder, Reduction reduction, float padding) const {
+    return bind_channels_last(binder, padding,
+                              [=](const Taps& taps, float* out, int64_t stride, int64_t pixels, int64_t channels) {
+                                kernels().pool(reduction, taps, {out, stride, pixels, channels});
+                              });
+  }
+
+  template <class T, class Kernel>
+  const View& bind_channels_last(Binder& binder, T padding, Kernel kernel) const {
     const size_t rank = binder.node().rank(0);
     const View& x = binder.input(0, channels_last(rank, Layout::Packing::Innermost));
     const View& out = binder.output(0, channels_last(rank, Layout::Packing::Rows));
@@ -45,8 +66,8 @@ class Pool : public Operator {
     binder.add_step([=, &x, &out, window = window(binder.node()).without_idle_taps(x)](Threads threads) {
       const int64_t channels = out.shape[1];
       for_each_pixel_run(threads, window, x, padding, element_count(out.shape) / channels,
-                         [&](const Taps& taps, int64_t pixel, int64_t count) {
-                           kernels().pool(reduction, taps, {out.as<float>() + pixel * stride, stride, count, channels});
+                         [&](const TapsOf<T>& taps, int64_t pixel, int64_t count) {
+                           kernel(taps, out.as<T>() + pixel * stride, stride, count, channels);
                          });
     });
     return out;
@@ -72,6 +93,12 @@ class MaxPool final : public Pool {
     const Inference& node = binder.node();
     if (node.type(0) == DataType::Float32 && node.output_count() == 1) {
       bind_vector_kernel(binder, Reduction::Max, -std::numeric_limits<float>::infinity());
+      return;
+    }
+    if (size_of(node.type(0)) == 1 && node.output_count() == 1) {
+      const bool is_signed = node.type(0) == DataType::Int8;
+      bind_channels_last<uint8_t>(binder, is_signed ? INT8_MIN : 0,
+                                  is_signed ? largest_bytes<int8_t> : largest_bytes<uint8_t>);
       return;
     }
     const View* indices = node.output_count() == 2 ? &binder.dense_output(1) : nullptr;

@@ -55,11 +55,8 @@ class Product : public Operator {
   void bind(Binder& binder) const final;
 
  protected:
-  /// With Int32 for `element_type`, the operands are pairs of int16s: see Arithmetic.
   explicit Product(size_t own_input_count, DataType element_type = DataType::Float32)
-      : own_input_count_(own_input_count), element_type_(element_type) {}
-
-  DataType element_type() const { return element_type_; }
+      : element_type_(element_type), own_input_count_(own_input_count) {}
 
   virtual std::shared_ptr<Product> clone() const = 0;
   virtual Dims product_shape(const Inputs& inputs) const = 0;
@@ -72,9 +69,10 @@ class Product : public Operator {
 
   virtual void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const = 0;
 
+  DataType element_type_;
+
  private:
   size_t own_input_count_;
-  DataType element_type_;
   std::optional<Program> follower_;
 };
 

@@ -1,56 +1,13 @@
 #include "ops/quantize.h"
 
 #include <cmath>
-#include <cstring>
 
-#include "ops/checked.h"
 #include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
+#include "ops/integer_product.h"
 #include "ops/operators.h"
 
 namespace ortolan {
 namespace {
-
-/// Reads each two int16s of the last axis as one int32: see Arithmetic.
-class Pairs final : public Operator {
- public:
-  void infer_types(Inference& node) const override { node.set_type(DataType::Int32); }
-
-  void infer_shapes(Inference& node) const override {
-    Dims shape = node.shape(0);
-    require(!shape.empty(), "a single number is not a matrix");
-    shape.back() = ceil_div(shape.back(), 2);
-    node.set_shape(std::move(shape));
-  }
-
-  void bind(Binder& binder) const override {
-    binder.add_step([&x = binder.dense_input(0), &out = binder.dense_output()](Threads threads) {
-      const int64_t length = x.shape.back();
-      threads.for_ranges(element_count(x.shape) / length, static_cast<double>(length) / 4,
-                         [&](int64_t first, int64_t last) {
-                           for (int64_t row = first; row < last; ++row) {
-                             int32_t* pairs = out.as<int32_t>() + row * out.shape.back();
-                             pairs[out.shape.back() - 1] = 0;
-                             std::memcpy(pairs, x.as<int16_t>() + row * length, length * sizeof(int16_t));
-                           }
-                         });
-    });
-  }
-};
-
-Expr pairs_of(const Expr& x) {
-  return x.builder().add(std::make_shared<Pairs>(), {x})[0];
-}
-
-/// An odd length and the even one after it make equally many pairs, so a product of pairs would not tell them apart.
-Expr with_length(const Expr& x, const Expr& length, std::string reason) {
-  return checked(x, op("Equal", {size_along(x, -1), length}), std::move(reason));
-}
-
-Expr minus(const Expr& x, const Expr& optional, DataType type) {
-  return optional ? cast(x, type) - cast(optional, type) : cast(x, type);
-}
 
 /// For a scale or a zero point: if it is a list of several, it goes along that axis of `x`.
 Expr per_axis(const Expr& parameter, const Expr& x, int64_t axis) {
@@ -93,49 +50,56 @@ void quantize_linear(Builder& node) {
   }));
 }
 
+/// If DequantizeLinear has weights of that kind.
+std::optional<QuantizedWeights> quantized_weights(Builder& node) {
+  for (size_t index = 0; index < node.input_count(); ++index) {
+    if (node.input(index) && !node.input(index).value().is_constant()) return std::nullopt;
+  }
+  const Expr levels = node.input(0);
+  const bool is_large = levels.rank() > 1 && product(*levels.info().shape).number() > kMostFollowedElements;
+  if (!is_large || !Bytes::contains(levels.type()) || node.attributes().integer("block_size", 0) > 0)
+    return std::nullopt;
+
+  const Tensor scales = node.input(1).value().load().clone();
+  const Tensor zero_points =
+      node.input(2) ? node.input(2).value().load().clone() : Tensor::zeros(levels.type(), scales.shape());
+  const size_t axis =
+      scales.element_count() == 1 ? 0 : resolve_axis(node.attributes().integer("axis", 1), levels.rank());
+  const bool fits = scales.element_count() == 1 || levels.dim(static_cast<int64_t>(axis)) == scales.element_count();
+  if (!fits || scales.type() != DataType::Float32 || scales.rank() > 1 || zero_points.type() != levels.type() ||
+      zero_points.rank() > 1 || zero_points.element_count() != scales.element_count())
+    return std::nullopt;
+  const auto read = [data = levels.info().data, from_file = levels.value().read_data] {
+    return data ? data : from_file();
+  };
+  return QuantizedWeights{read, levels.type(), scales, zero_points, axis};
+}
+
 void dequantize_linear(Builder& node) {
   const DataType scale_type = node.input(1).type();
   const DataType type =
       node.attributes().data_type("output_dtype", is_tiny(scale_type) ? DataType::Float32 : scale_type);
-  node.set_output(cast(with_parameters(node, dequantize), type));
+  std::optional<QuantizedWeights> weights = quantized_weights(node);
+  if (!weights) return node.set_output(cast(with_parameters(node, dequantize), type));
+  const Expr unread = node.constant({});
+  unread.value().info = {DataType::Float32, node.input(0).info().shape};
+  unread.value().read_data = std::move(*weights);
+  node.set_output(cast(unread, type));
 }
 
-void dynamic_quantize_linear(Builder& node) {
-  const Expr x = node.input(0);
-  const Expr low = op("Min", {op("ReduceMin", {x}, {{"keepdims", 0}}), 0});
-  const Expr range = op("Max", {op("ReduceMax", {x}, {{"keepdims", 0}}), 0}) - low;
-  const Expr scale = where(op("Equal", {range, 0}), 1, range / 255);
-  const Expr zero_point = requantize(op("Neg", {low / scale}), {}, DataType::UInt8);
-  node.set_outputs({requantize(x / scale, zero_point, DataType::UInt8), scale, zero_point});
+Expr integer_product(OperatorPtr product, const Expr& x, const Expr& x_zero_point, const Expr& weights,
+                     const Expr& weight_zero_point) {
+  Builder& node = x.builder();
+  // Packing the weights needs their zero points at hand, not in the file.
+  const bool is_unread = weight_zero_point && weight_zero_point.value().read_data;
+  const Expr zeros = is_unread ? node.constant(weight_zero_point.value().load()) : weight_zero_point;
+  return node.add(std::move(product), {x, weights, x_zero_point, zeros})[0];
 }
 
 Expr integer_conv(Builder& node, const Expr& x, const Expr& x_zero_point, const Expr& weights,
                   const Expr& weight_zero_point) {
-  const auto operands_as = [&](DataType type) {
-    return std::pair(minus(x, per_axis(x_zero_point, x, 1), type),
-                     minus(weights, per_axis(weight_zero_point, weights, 0), type));
-  };
-  // Up to 258 products of bytes add up exactly in float32, and whole-number weights never go through Winograd.
-  const Dim terms = weights.info().shape ? product(*weights.info().shape, 1) : Dim::unknown();
-  const bool fits_float32 = terms.is_number() && terms.number() <= 258;
-  if (fits_float32 || !terms.is_number() || weights.fixed_size(1) % 2 != 0 || weights.fixed_size(1) == 2) {
-    const auto [image, filter] = operands_as(fits_float32 ? DataType::Float32 : DataType::Float64);
-    return cast(op("Conv", {image, filter}, node.attributes()), DataType::Int32);
-  }
-
-  Ints to_last{0};
-  Ints from_last{0, weights.rank() - 1};
-  for (int64_t axis = 2; axis < weights.rank(); ++axis) {
-    to_last.push_back(axis);
-    from_last.push_back(axis - 1);
-  }
-  to_last.push_back(1);
-  const auto paired = [&](const Expr& channels_last) { return transpose(pairs_of(channels_last), from_last); };
-  const auto [image, filter] = operands_as(DataType::Int16);
-  const Expr pixels = with_length(transpose(image, to_last), size_along(weights, 1) * group_count(node.attributes()),
-                                  "the input's channels do not fit the weights");
-  return node.add(std::make_shared<Conv>(node.attributes(), DataType::Int32),
-                  {paired(pixels), paired(transpose(filter, to_last))})[0];
+  const OperatorPtr conv = integer_convolution(WindowAttributes(node.attributes()), group_count(node.attributes()));
+  return integer_product(conv, x, x_zero_point, weights, weight_zero_point);
 }
 
 void qlinear_conv(Builder& node) {
@@ -159,7 +123,8 @@ void qlinear_matmul(Builder& node) {
 }  // namespace
 
 Expr dequantize(const Expr& x, const Expr& scale, const Expr& zero_point) {
-  return minus(x, zero_point, DataType::Float32) * cast(scale, DataType::Float32);
+  const Expr levels = cast(x, DataType::Float32);
+  return (zero_point ? levels - cast(zero_point, DataType::Float32) : levels) * cast(scale, DataType::Float32);
 }
 
 Expr requantize(const Expr& steps, const Expr& zero_point, DataType type) {
@@ -171,20 +136,46 @@ Expr requantize(const Expr& steps, const Expr& zero_point, DataType type) {
 }
 
 Expr integer_matmul(const Expr& a, const Expr& a_zero_point, const Expr& b, const Expr& b_zero_point) {
-  const Expr left = pairs_of(with_length(minus(a, per_axis(a_zero_point, a, -2), DataType::Int16),
-                                         size_along(b, b.rank() == 1 ? 0 : -2),
-                                         "the left matrix must have as many columns as the right one has rows"));
-  const Expr right = minus(b, per_axis(b_zero_point, b, -1), DataType::Int16);
-  Ints swap_last;
-  for (int64_t axis = 0; axis < b.rank(); ++axis) swap_last.push_back(axis);
-  if (b.rank() > 1) std::swap(swap_last.end()[-1], swap_last.end()[-2]);
-  return a.builder().add(matmul_of_pairs(), {left, transpose(pairs_of(transpose(right, swap_last)), swap_last)})[0];
+  if (b.rank() == 1) return squeeze(integer_matmul(a, a_zero_point, unsqueeze(b, {1}), b_zero_point), {-1});
+  // Zero points that vary in other ways than the product can take are multiplied out.
+  const auto ones = [&](const Sizes& sizes) { return filled(list_of(a.builder(), sizes), DataType::UInt8, 1); };
+  if (a_zero_point && !(a_zero_point.info().shape && product(*a_zero_point.info().shape) == 1)) {
+    const Expr column_sums = integer_matmul(ones({1, size_along(b, -2)}), {}, b, b_zero_point);
+    return integer_matmul(a, {}, b, b_zero_point) - cast(per_axis(a_zero_point, a, -2), DataType::Int32) * column_sums;
+  }
+  if (b_zero_point && b_zero_point.value().rank().value_or(2) > 1) {
+    const Expr row_sums = integer_matmul(a, a_zero_point, ones({size_along(b, -2), 1}), {});
+    return integer_matmul(a, a_zero_point, b, {}) - row_sums * cast(b_zero_point, DataType::Int32);
+  }
+  return integer_product(integer_matrix_product(), a, a_zero_point, b, b_zero_point);
+}
+
+Tensor QuantizedWeights::operator()() const {
+  Tensor weights = read_levels().cast(DataType::Float32).clone();
+  const Tensor zeros = zero_points.cast(DataType::Float32);
+  const int64_t run = scales.element_count() == 1 ? weights.element_count() : element_count(weights.shape(), axis + 1);
+  for (int64_t first = 0; first < weights.element_count(); first += run) {
+    const int64_t index = first / run % scales.element_count();
+    const float zero_point = zeros.values<float>()[index];
+    const float scale = scales.values<float>()[index];
+    for (float& weight : weights.mutable_values<float>().subspan(first, run)) weight = (weight - zero_point) * scale;
+  }
+  return weights;
+}
+
+Expr unpacked(const Expr& bytes, int64_t bits) {
+  if (bits == 8) return bytes;
+  std::vector<uint8_t> shifts;
+  for (int64_t shift = 0; shift < 8; shift += bits) shifts.push_back(shift);
+  const Expr shifted =
+      op("BitShift", {unsqueeze(bytes, {-1}), Tensor({std::ssize(shifts)}, shifts)}, {{"direction", "RIGHT"}});
+  return reshape(op("BitwiseAnd", {shifted, (1 << bits) - 1}),
+                 {shape_of(bytes, 0, -1), size_along(bytes, -1) * std::ssize(shifts)});
 }
 
 void add_quantization(Registry& registry) {
   registry.compose("QuantizeLinear", {2, 3}, 1, quantize_linear).keeps_narrow_floats();
   registry.compose("DequantizeLinear", {2, 3}, 1, dequantize_linear).keeps_narrow_floats();
-  registry.compose("DynamicQuantizeLinear", 1, 3, dynamic_quantize_linear);
   registry.compose("QLinearConv", {8, 9}, 1, qlinear_conv);
   registry.compose("QLinearMatMul", 8, 1, qlinear_matmul);
   registry.compose("MatMulInteger", {2, 4}, 1, [](Builder& node) {

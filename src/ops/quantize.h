@@ -15,4 +15,19 @@ Expr requantize(const Expr& steps, const Expr& zero_point, DataType type);
 /// of A or column of B.
 Expr integer_matmul(const Expr& a, const Expr& a_zero_point, const Expr& b, const Expr& b_zero_point);
 
+/// Spreads bytes that hold several numbers, lowest bits first, along the last axis.
+Expr unpacked(const Expr& bytes, int64_t bits);
+
+/// DequantizeLinear makes 8-bit weights into a constant with this as its `read_data`. An integer product takes the
+/// levels from it, so the floats exist only if something else reads them.
+struct QuantizedWeights {
+  Tensor operator()() const;
+
+  std::function<Tensor()> read_levels;
+  DataType type;
+  Tensor scales;  // A single one, or a list along `axis`, like the zero points.
+  Tensor zero_points;
+  size_t axis;
+};
+
 }  // namespace ortolan

@@ -73,7 +73,7 @@ class Recurrence final : public Operator {
         [this, views, products, given = weights_ ? nullptr : &binder.input(kStateWeights)](Threads threads) {
           check_step_counts(views);
           if (given == nullptr) return run(threads, products, *weights_, views);
-          run(threads, products, pack(*given, [](size_t bytes) { return allocate(bytes); }), views);
+          run(threads, products, pack(*given, kOnHeap), views);
         },
         {"", 2 * products});
   }

@@ -5,10 +5,14 @@ namespace ortolan {
 std::vector<Node> rewrite(Lowering& lowering, Threads threads) {
   std::vector<Node> written = simplify(lowering, threads);
   Graph& graph = lowering.graph();
+  use_integer_products(graph);
+  keep_levels(graph);
   fold_into_convolutions(graph);
   recognize_activations(graph);
   recognize_layer_normalization(graph);
+  recognize_rotations(graph);
   recognize_attention(graph);
+  share_key_heads(graph);
   rejoin_splits(graph);
   allow_fast_convolution(graph);
   fuse_chains(graph);

@@ -12,13 +12,23 @@ std::vector<Node> rewrite(Lowering& lowering, Threads threads);
 /// Lowers each node, and then folds it away if its result is known: as a constant, or as an expression over shapes.
 std::vector<Node> simplify(Lowering& lowering, Threads threads);
 
+/// Multiplies the levels of dequantised tensors in place of their floats, and requantises the sums in the same step.
+void use_integer_products(Graph& graph);
+
+/// Has the operators between quantised layers move levels or look them up, in place of computing with floats.
+void keep_levels(Graph& graph);
+
 /// Moves a scale and a shift for each channel, as BatchNormalization leaves them, into a convolution's weights.
 void fold_into_convolutions(Graph& graph);
 
 /// Recognises functions that exporters spell out in several nodes.
 void recognize_activations(Graph& graph);
 void recognize_layer_normalization(Graph& graph);
+void recognize_rotations(Graph& graph);
 void recognize_attention(Graph& graph);
+
+/// Has attention read keys and values where they lie, in place of a copy for each query head that shares them.
+void share_key_heads(Graph& graph);
 
 /// Has a Concat take a whole tensor in place of all its pieces.
 void rejoin_splits(Graph& graph);

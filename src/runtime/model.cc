@@ -1,6 +1,6 @@
 #include <ortolan/model.h>
 
-#include "kernels/kernels.h"
+#include "kernels/integer_kernels.h"
 #include "runtime/engine.h"
 
 namespace ortolan {
@@ -65,7 +65,7 @@ std::string_view version() {
 }
 
 std::string_view instruction_set() {
-  return kernels().name;
+  return integer_kernels().name;
 }
 
 }  // namespace ortolan

@@ -55,9 +55,9 @@ class ConvolutionProblem {
     const Operand bias{bias_.view().as<float>(), 0, 1};
     std::vector<float> out(pixels() * outputs(), 12345);
     const Destination destination({out.data(), outputs(), pixels(), outputs()}, epilogue, {&bias, 1});
-    const Filter filter(weights_.view(), groups_, kHeap);
+    const Filter filter(weights_.view(), groups_, kOnHeap);
     if (by_winograd) {
-      WinogradFilter(weights_.view(), kHeap).convolve(Threads(threads), image_.view(), window_, filter, destination);
+      WinogradFilter(weights_.view(), kOnHeap).convolve(Threads(threads), image_.view(), window_, filter, destination);
     } else {
       convolve(Threads(threads), image_.view(), window_, filter, destination);
     }

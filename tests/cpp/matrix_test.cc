@@ -54,41 +54,6 @@ TEST(Matrix, ProductsWithEpiloguesMatchPlainLoops) {
   }
 }
 
-TEST(Matrix, ProductsOfIntegerPairsAreExact) {
-  for (int seed = 0; seed < 40; ++seed) {
-    Random random(seed);
-    const int64_t rows = random.one_of({1, 5, 13, 50});
-    const int64_t depth = random.one_of({1, 3, 67, 1100});
-    const int64_t columns = random.one_of({1, 7, 24, 65});
-    using Pair = std::array<int16_t, 2>;
-    const auto pairs = [&](int64_t count) {
-      std::vector<float> made(count);
-      const auto half = [&] { return static_cast<int16_t>(random.between(-255, 255)); };
-      for (float& pair : made) pair = std::bit_cast<float>(Pair{half(), half()});
-      return made;
-    };
-    const std::vector<float> a = pairs(rows * depth);
-    const std::vector<float> b = pairs(depth * columns);
-
-    const Scratch<float> packed(Panels::size(depth, columns));
-    const Panels panels{packed.data(), depth, columns, Arithmetic::Int16Pairs};
-    panels.pack({b.data(), columns, 1});
-    const Epilogue nothing(Program{1, {}}, {1});
-    std::vector<float> out(rows * columns);
-    multiply(Threads(3), a.data(), depth, panels, {{out.data(), columns, rows, columns}, nothing, {}});
-
-    for (int64_t i = 0; i < rows * columns; ++i) {
-      int32_t sum = 0;
-      for (int64_t k = 0; k < depth; ++k) {
-        const auto left = std::bit_cast<Pair>(a[i / columns * depth + k]);
-        const auto right = std::bit_cast<Pair>(b[k * columns + i % columns]);
-        sum += left[0] * right[0] + left[1] * right[1];
-      }
-      ASSERT_EQ(std::bit_cast<int32_t>(out[i]), sum) << seed;
-    }
-  }
-}
-
 TEST(Attention, MatchesPlainLoops) {
   for (int seed = 0; seed < 60; ++seed) {
     Random random(seed);

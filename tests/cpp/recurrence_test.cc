@@ -38,7 +38,7 @@ class RandomLayer {
                                 .all_states = &all_states_.view(),
                                 .last_state = &last_state_.view(),
                                 .last_memory = &last_memory_.view()};
-    const CellWeights packed(cell_, weights_.view(), 0, kHeap);
+    const CellWeights packed(cell_, weights_.view(), 0, kOnHeap);
     std::ranges::fill(all_states_.values(), NAN);
     for (int64_t row = 0; row < views.last_state->shape[1]; row += rows_at_once)
       run_cell(threads, cell_, packed, views, 0, {row, row + rows_at_once});

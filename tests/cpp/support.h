@@ -67,8 +67,6 @@ inline Shape index_in(const Shape& shape, int64_t number) {
   return index;
 }
 
-inline constexpr auto kHeap = [](size_t bytes) { return allocate(bytes); };
-
 /// Each result is within `tolerance` of its reference, or they are the same infinity, or both are NaN.
 inline testing::AssertionResult all_near(const std::vector<float>& results, const std::vector<double>& references,
                                          double tolerance) {

@@ -181,3 +181,41 @@ def test_a_zero_in_a_computed_shape_still_copies_the_axis(rng):
     x, other = g.free_input(floats(rng, 3, 4)), g.free_input(floats(rng, 0))
     y = g.Reshape(x, g.Concat(g.Shape(other), ints(-1), axis=0))
     check(g, g.Shape(y), feeds=[g.feeds, {**g.feeds, other: floats(rng, 6)}])
+
+
+@pytest.mark.parametrize("length", [1, 3, 20])
+@pytest.mark.parametrize("mask_heads", [1, 6])
+@pytest.mark.parametrize("axis", [2, 1])  # With 1, the heads are tiled and not repeated.
+def test_attention_shares_repeated_heads(rng, steps_of, axis, mask_heads, length):
+    g = Graph()
+
+    def repeated():
+        heads = g.input(floats(rng, 2, 2, 37, 72), [2, 2, f"length{len(g.inputs)}", 72])
+        copies = g.Expand(g.Unsqueeze(heads, ints(axis)), ints(*(3 if each == axis else 1 for each in range(5))))
+        return g.Reshape(copies, ints(2, 6, -1, 72))
+
+    scores = g.MatMul(g.input(floats(rng, 2, 6, length, 72) / 8), g.Transpose(repeated(), perm=[0, 1, 3, 2]))
+    y = g.MatMul(g.Softmax(g.Add(scores, g.input(floats(rng, mask_heads, length, 37)))), repeated())
+    check(g, y)
+    assert steps_of(g, y) == ["Reshape (copy)"] * (0 if axis == 2 else 2) + ["Attention"]
+
+
+@pytest.mark.parametrize(
+    ("table", "halves", "fires"),
+    [
+        ((2, 1, 5, 12), [(6, 99), (0, 6)], True),
+        ((3, 1, 1, 1, 12), [(6, 12), (0, -6)], True),
+        ((5, 1), [(6, 12), (0, 6)], False),
+        ((5, 12), [(0, 6), (6, 12)], False),
+        ((5, 12), [(5, 11), (0, 6)], False),
+        ((5, 12), [(4, 12), (0, 4)], False),
+    ],
+)
+def test_rotation(rng, steps_of, table, halves, fires):
+    g = Graph()
+    x = g.Transpose(g.input(floats(rng, 2, 5, 3, 12), ["batch", "length", 3, 12]), perm=[0, 2, 1, 3])
+    negated, kept = (g.Slice(x, ints(start), ints(end), ints(-1)) for start, end in halves)
+    cosines, sines = (g.input(floats(rng, *table)) for _ in range(2))
+    y = g.Add(g.Mul(x, cosines), g.Mul(g.Concat(g.Neg(negated), kept, axis=3), sines))
+    check(g, y, tolerance=0)
+    assert (steps_of(g, y) == ["Rotation"]) == fires

@@ -20,30 +20,16 @@ struct Prefetcher {
 
 /// On x86 the instructions are spelled out. Left to choose, GCC moves the sums around and spills some, costing a
 /// quarter.
-template <Arithmetic Kind>
 HWY_INLINE Vec multiply_add(Vec a, Vec b, Vec sum) {
-  if constexpr (Kind == Arithmetic::Float32) {
 #ifdef __FMA__
-    asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    return sum;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
 #else
-    return hn::MulAdd(a, b, sum);
+  return hn::MulAdd(a, b, sum);
 #endif
-  } else {
-#ifdef __AVX2__
-    Vec products;
-    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum.raw), "=&v"(products.raw) : "v"(a.raw), "v"(b.raw));
-    return sum;
-#else
-    const hn::Repartition<int16_t, Tag> halves;
-    const hn::RebindToSigned<Tag> sums;
-    const auto products = hn::WidenMulPairwiseAdd(sums, hn::BitCast(halves, a), hn::BitCast(halves, b));
-    return hn::BitCast(kTag, hn::Add(hn::BitCast(sums, sum), products));
-#endif
-  }
 }
 
-template <Arithmetic Kind, int Rows, int Vectors>
+template <int Rows, int Vectors>
 class Tile {
  public:
   static HWY_NOINLINE HWY_FLATTEN void compute(const PanelProduct& product, int64_t row, Prefetcher& prefetcher) {
@@ -98,7 +84,7 @@ class Tile {
       unrolled<Vectors>([&](int v) { b_row[v] = hn::Load(kTag, b + v * kLanes); });
       unrolled<Rows>([&](int r) {
         const Vec a_value = splat(a[r][k + ahead]);
-        unrolled<Vectors>([&](int v) { sums_[r][v] = multiply_add<Kind>(a_value, b_row[v], sums_[r][v]); });
+        unrolled<Vectors>([&](int v) { sums_[r][v] = multiply_add(a_value, b_row[v], sums_[r][v]); });
       });
       b += Vectors * kLanes;
     };
@@ -111,7 +97,7 @@ class Tile {
 
   HWY_INLINE void end(const PanelProduct& product, int64_t row) {
     const Block out = product.out;
-    if constexpr (Kind == Arithmetic::Float32) apply(product.finish, out, row);
+    apply(product.finish, out, row);
     for_each_sum(out.columns, [&](Vec& sum, int r, int64_t column, auto access) {
       access.store(sum, out.data + (row + r) * out.row_stride + column);
     });
@@ -134,22 +120,22 @@ class Tile {
   Vec sums_[Rows][Vectors];
 };
 
-template <Arithmetic Kind, int Vectors, int Rows = kTileRows>
+template <int Vectors, int Rows = kTileRows>
 HWY_INLINE void compute_tile(int64_t rows, const PanelProduct& product, int64_t row, Prefetcher& prefetcher) {
   if (rows == Rows) {
-    Tile<Kind, Rows, Vectors>::compute(product, row, prefetcher);
+    Tile<Rows, Vectors>::compute(product, row, prefetcher);
   } else if constexpr (Rows > 1) {
-    compute_tile<Kind, Vectors, Rows - 1>(rows, product, row, prefetcher);
+    compute_tile<Vectors, Rows - 1>(rows, product, row, prefetcher);
   }
 }
 
-template <Arithmetic Kind, int Vectors>
+template <int Vectors>
 void multiply_panel_of(const PanelProduct& product) {
   if constexpr (Vectors > 1) {
-    if (product.out.columns <= (Vectors - 1) * kLanes) return multiply_panel_of<Kind, Vectors - 1>(product);
+    if (product.out.columns <= (Vectors - 1) * kLanes) return multiply_panel_of<Vectors - 1>(product);
   }
   constexpr int64_t kCacheLine = 64;
-  constexpr int64_t kBytesPerPrefetch = Tile<Kind, 1, Vectors>::kStepsPerPrefetch * Vectors * kLanes * sizeof(float);
+  constexpr int64_t kBytesPerPrefetch = Tile<1, Vectors>::kStepsPerPrefetch * Vectors * kLanes * sizeof(float);
   const int64_t rows = product.out.rows;
   const int64_t tiles = (rows + kTileRows - 1) / kTileRows;
   const int64_t step = smaller(kCacheLine, static_cast<int32_t>(kBytesPerPrefetch) / static_cast<int32_t>(tiles) + 1);
@@ -159,7 +145,7 @@ void multiply_panel_of(const PanelProduct& product) {
     // A tile of one or two rows has too few sums to hide the latency of an FMA, so the last two tiles share.
     const int64_t left = rows - row;
     const int64_t height = left > kTileRows + 3 ? kTileRows : left > kTileRows ? left / 2 : left;
-    compute_tile<Kind, Vectors>(height, product, row, prefetcher);
+    compute_tile<Vectors>(height, product, row, prefetcher);
     row += height;
   }
 }
@@ -167,9 +153,7 @@ void multiply_panel_of(const PanelProduct& product) {
 }  // namespace
 
 void multiply_panel(const PanelProduct& product) {
-  if (product.arithmetic == Arithmetic::Int16Pairs)
-    return multiply_panel_of<Arithmetic::Int16Pairs, kPanelVectors>(product);
-  multiply_panel_of<Arithmetic::Float32, kPanelVectors>(product);
+  multiply_panel_of<kPanelVectors>(product);
 }
 
 }  // namespace ortolan::ORTOLAN_TARGET

@@ -9,7 +9,8 @@ namespace ortolan::ORTOLAN_TARGET {
 inline constexpr int kPanelVectors = kRegisters / 8;
 
 void multiply_panel(const PanelProduct& product);
-float multiply_nibbles(const NibbleProduct& product);
+void dot_rows(const float* x, const Operand& matrix, int64_t rows, int64_t columns, float* out);
+void mix_rows(const float* weights, const Operand& matrix, int64_t rows, int64_t columns, float* out);
 void elementwise(const Function& function, const Operand& a, const Operand& b, const Block& out);
 void transpose(const float* from, int64_t from_stride, const Block& out);
 int64_t widen(Storage storage, const void* from, float* to, int64_t count);

@@ -1,203 +1,148 @@
-// A product with weights of 2, 4 or 8 bits. They stay that small in memory: each strip of columns is dequantised as it
-// is needed, and then meets all the rows. A few rows, as in decoding, meet 4-bit weights as they lie.
-#include <bit>
-
+// A product with weights of 2, 4 or 8 bits, quantised block by block.
 #include "base/integers.h"
-#include "kernels/matrix.h"
-#include "ops/cast.h"
+#include "kernels/block_product.h"
+#include "ops/checked.h"
 #include "ops/operators.h"
 #include "ops/product.h"
+#include "ops/quantize.h"
 
 namespace ortolan {
 namespace {
+
+enum : size_t { kA, kB, kScales, kZeroPoints, kBlockNumbers, kBias, kInputCount };
+
+BlockFormat format_of(const Attributes& attributes) {
+  const int64_t bits = attributes.integer("bits", 4);
+  const int64_t block_size = attributes.count("block_size");
+  if ((bits != 2 && bits != 4 && bits != 8) || block_size % 4 != 0 || attributes.flag("weight_prepacked")) {
+    fail(ErrorKind::Unsupported, "only weights of 2, 4 or 8 bits in plain blocks of a multiple of 4 are supported");
+  }
+  const int64_t depth = attributes.count("K");
+  if (std::max(depth, block_size) > INT32_MAX) fail(ErrorKind::Unsupported, "K and block_size must be below 2^31");
+  return {depth, attributes.count("N"), block_size, static_cast<int>(bits)};
+}
 
 class MatMulNBits final : public Product {
  public:
   explicit MatMulNBits(const Attributes& attributes)
       : Product(kInputCount),
-        depth_(attributes.count("K")),
-        columns_(attributes.count("N")),
-        bits_(attributes.integer("bits", 4)),
-        block_(attributes.count("block_size")),
-        blocks_(ceil_div(depth_, block_)) {
-    if ((bits_ != 2 && bits_ != 4 && bits_ != 8) || block_ % 4 != 0 || attributes.flag("weight_prepacked")) {
-      fail(ErrorKind::Unsupported, "only weights of 2, 4 or 8 bits in plain blocks of a multiple of 4 are supported");
-    }
-  }
+        format_(format_of(attributes)),
+        precision_(attributes.integer("accuracy_level", 0) == kInt8Level ? ActivationBytes::One
+                                                                         : ActivationBytes::Three) {}
 
   void infer_types(Inference& node) const override {
     for (const size_t index : {kA, kScales, kBias}) node.require_type(index, Float32Only::contains);
     node.require_type(kB, TypeList<uint8_t>::contains);
     node.require_type(kZeroPoints, TypeList<uint8_t, float>::contains);
-    node.require_type(kBlockNumbers, IndexTypes::contains);
+    if (node.has(kBlockNumbers) || format_.block_size % BlockFormat::kSmallestBlock != 0)
+      fail(ErrorKind::Unsupported, "scattered or short blocks are not supported");
     node.set_type(DataType::Float32);
   }
 
- private:
-  enum : size_t { kA, kB, kScales, kZeroPoints, kBlockNumbers, kBias, kInputCount };
+  OperatorPtr prepare(Preparation& preparation) const override {
+    const auto prepared = std::make_shared<MatMulNBits>(*this);
+    for (const size_t index : {kB, kScales, kZeroPoints}) {
+      const Inputs& inputs = preparation.inputs();
+      if (!inputs.has(index) || !inputs.info(index).has_fixed_shape()) continue;
+      require_fit(inputs, index);
+      const std::string form =
+          text("blocks {} {} {} {} {}", index, format_.depth, format_.columns, format_.block_size, format_.bits);
+      const auto packed = preparation.pack<Memory>(index, form, [&](const Tensor& given, Allocator allocate) {
+        return pack(index, view_of(given.is_dense() ? given : given.clone()), allocate);
+      });
+      if (packed) prepared->packed_[index] = *packed;
+    }
+    return prepared;
+  }
 
-  struct Weights {
-    const View* bytes;
-    const View* scales;
-    const View* zero_points;    // Optional.
-    const View* block_numbers;  // Optional: the block of each k, if it is not the one that k lies in.
-  };
+ private:
+  static constexpr int64_t kInt8Level = 4;
 
   std::shared_ptr<Product> clone() const override { return std::make_shared<MatMulNBits>(*this); }
   std::optional<size_t> column_axis(const Inputs& /*inputs*/, size_t rank) const override { return rank - 1; }
 
-  int64_t bytes_for(int64_t count) const { return ceil_div(count * bits_, 8); }
+  void require_fit(const Inputs& inputs, size_t index) const {
+    int64_t per_column = index == kBias ? 1 : format_.blocks();
+    if (index == kB) per_column *= format_.block_size;
+    if (inputs.type(index) == DataType::UInt8) per_column = format_.bytes_for(per_column);
+    require(may_equal(product(inputs.shape(index)), Dim(format_.columns) * per_column),
+            "the weights do not fit K {}, N {} and blocks of {}", format_.depth, format_.columns, format_.block_size);
+  }
 
   Dims product_shape(const Inputs& inputs) const override {
     Dims shape = inputs.shape(kA);
-    require(!shape.empty() && may_equal(shape.back(), depth_), "the last axis of A must have size K, {}", depth_);
-    const auto has_count = [&](size_t index, const Dim& count) {
-      return !inputs.has(index) || may_equal(product(inputs.shape(index)), count);
-    };
-    const bool has_packed_zeros = inputs.has(kZeroPoints) && inputs.type(kZeroPoints) == DataType::UInt8;
-    require(has_count(kB, Dim(columns_) * bytes_for(blocks_ * block_)) && has_count(kScales, columns_ * blocks_) &&
-                has_count(kBias, columns_) &&
-                has_count(kZeroPoints, columns_ * (has_packed_zeros ? bytes_for(blocks_) : blocks_)) &&
-                (!inputs.has(kBlockNumbers) || may_reach(product(inputs.shape(kBlockNumbers)), depth_)),
-            "the weights do not fit K {}, N {} and blocks of {}", depth_, columns_, block_);
-    shape.back() = columns_;
+    require(!shape.empty() && may_equal(shape.back(), format_.depth), "the last axis of A must have size K, {}",
+            format_.depth);
+    for (const size_t index : {kB, kScales, kZeroPoints, kBias}) {
+      if (inputs.has(index)) require_fit(inputs, index);
+    }
+    shape.back() = format_.columns;
     return shape;
   }
 
   void add_own_tail(Binder& binder, ProductOutput::Tail& tail) const override {
     if (binder.node().has(kBias))
-      tail.then(program_of({Opcode::Add}, 2), {&binder.reshape(binder.input(kBias), {columns_})});
+      tail.then(program_of({Opcode::Add}, 2), {&binder.reshape(binder.input(kBias), {format_.columns})});
+  }
+
+  Memory pack(size_t index, const View& given, Allocator allocate) const {
+    if (index == kB) return format_.pack_levels(given.as<uint8_t>(), allocate);
+    if (given.type == DataType::UInt8) return format_.pack_zero_points(given.as<uint8_t>(), allocate);
+    return format_.pack_reals(given.as<float>(), allocate);
   }
 
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override {
     const Inference& node = binder.node();
     const Axes order = row_major_order(shape.size());
     const View& a = binder.input(kA, {order, Layout::Packing::Rows});
-    const Weights weights{
-        &binder.dense_input(kB), &binder.dense_input(kScales),
-        node.has(kZeroPoints) ? &binder.dense_input(kZeroPoints) : nullptr,
-        node.has(kBlockNumbers) ? &cast(binder, binder.dense_input(kBlockNumbers), DataType::Int64) : nullptr};
+    const int64_t stride = row_stride(a.shape, a.strides, order).value_or(0);
+    std::array<const View*, kZeroPoints + 1> unpacked{};
+    for (const size_t index : {kB, kScales, kZeroPoints}) {
+      if (node.has(index) && !packed_[index]) unpacked[index] = &binder.dense_input(index);
+    }
+    const bool has_real_zeros = node.has(kZeroPoints) && node.type(kZeroPoints) == DataType::Float32;
+
     binder.add_step(
-        [this, &a, weights, out, stride = row_stride(a.shape, a.strides, order).value_or(0)](Threads threads) {
-          constexpr int64_t kFewRows = 4;
-          const Destination all = out.destination();
-          const bool has_plain_nibbles = bits_ == 4 && weights.block_numbers == nullptr && block_ >= 8 &&
-                                         std::has_single_bit(static_cast<uint64_t>(block_));
-          if (!has_plain_nibbles || all.rows() > kFewRows)
-            return multiply_by_strips(threads, a.as<float>(), stride, weights, all);
-          for (int64_t row = 0; row < all.rows(); ++row) {
-            multiply_row(threads, a.as<float>() + row * stride, weights, all.part(row, 1, 0, columns_));
-          }
+        [=, this, &a](Threads threads) {
+          std::array<Memory, kZeroPoints + 1> fresh;
+          const auto bytes = [&](size_t index) {
+            if (unpacked[index] != nullptr) fresh[index] = pack(index, *unpacked[index], kOnHeap);
+            return reinterpret_cast<const uint8_t*>((fresh[index] ? fresh : packed_)[index].get());
+          };
+          const auto reals = [&](size_t index) { return reinterpret_cast<const float*>(bytes(index)); };
+          const BlockWeights b{format_, bytes(kB), reals(kScales), has_real_zeros ? nullptr : bytes(kZeroPoints),
+                               has_real_zeros ? reals(kZeroPoints) : nullptr};
+          multiply(threads, a.as<float>(), stride, precision_, b, out.destination());
         },
-        {"", 2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(depth_)});
+        {"", 2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(format_.depth)});
   }
 
-  void multiply_by_strips(Threads threads, const float* a, int64_t stride, const Weights& weights,
-                          const Destination& all) const {
-    const int64_t strip = kernels().panel_width;
-    const double cycles =
-        static_cast<double>(depth_ * strip) * (1 + cycles_of_products(static_cast<double>(all.rows())));
-    threads.for_ranges(ceil_div(columns_, strip), cycles, [&](int64_t first, int64_t last) {
-      const Scratch<float> by_column(strip * blocks_ * block_);
-      const Scratch<float> packed(Panels::size(depth_, strip));
-      for (int64_t column = first * strip; column < std::min(columns_, last * strip); column += strip) {
-        const Panels panel{packed.data(), depth_, std::min(strip, columns_ - column)};
-        for (int64_t i = 0; i < panel.columns; ++i)
-          dequantize_column(weights, column + i, by_column.data() + i * blocks_ * block_);
-        panel.pack({by_column.data(), 1, blocks_ * block_});
-        multiply(Threads(1), a, stride, panel, all.part(0, all.rows(), column, panel.columns));
-      }
-    });
-  }
-
-  /// A row of A in the order that NibbleProduct describes.
-  std::vector<float> arranged_for_nibbles(const float* a, int64_t words) const {
-    const int64_t lanes = kernels().lanes;
-    std::vector<float> arranged(ceil_div(words, lanes) * lanes * NibbleProduct::kVectorsOfA);
-    for (int64_t word = 0; 8 * word < depth_; ++word) {
-      float* to = arranged.data() + word / lanes * lanes * NibbleProduct::kVectorsOfA + word % lanes;
-      for (int64_t i = 0; i < std::min<int64_t>(8, depth_ - 8 * word); ++i) {
-        to[i * lanes] = a[8 * word + i];
-        to[8 * lanes] += a[8 * word + i];
-      }
-    }
-    return arranged;
-  }
-
-  void multiply_row(Threads threads, const float* a, const Weights& weights, const Destination& out) const {
-    const int64_t words = blocks_ * block_ / 8;
-    const int block_shift = std::countr_zero(static_cast<uint64_t>(block_ / 8));
-    const std::vector<float> arranged = arranged_for_nibbles(a, words);
-    threads.for_ranges(columns_, static_cast<double>(depth_) / 4, [&](int64_t first, int64_t last) {
-      const Scratch<float> sums(last - first);
-      const Scratch<float> zero_points(blocks_);
-      for (int64_t column = first; column < last; ++column) {
-        NibbleProduct product{arranged.data(), weights.bytes->as<uint8_t>() + column * words * 4, words,
-                              block_shift,     weights.scales->as<float>() + column * blocks_,    nullptr};
-        if (weights.zero_points != nullptr) {
-          for (int64_t block = 0; block < blocks_; ++block)
-            zero_points.data()[block] = zero_point(weights, column, block);
-          product.zero_points = zero_points.data();
-        }
-        sums.data()[column - first] = kernels().multiply_nibbles(product);
-      }
-      // Multiplying them by 1 takes them through the epilogue.
-      const float one = 1;
-      const Scratch<float> packed(Panels::size(1, last - first));
-      const Panels panel{packed.data(), 1, last - first};
-      panel.pack({sums.data(), 0, 1});
-      multiply(Threads(1), &one, 0, panel, out.part(0, 1, first, last - first));
-    });
-  }
-
-  int field(const uint8_t* bytes, int64_t index) const {
-    return bytes[index * bits_ / 8] >> (index * bits_ % 8) & ((1 << bits_) - 1);
-  }
-
-  float zero_point(const Weights& weights, int64_t column, int64_t block) const {
-    const View* zeros = weights.zero_points;
-    if (zeros == nullptr) return static_cast<float>(1 << (bits_ - 1));
-    if (zeros->type == DataType::Float32) return zeros->as<float>()[column * blocks_ + block];
-    return static_cast<float>(field(zeros->as<uint8_t>() + column * bytes_for(blocks_), block));
-  }
-
-  template <int Bits>
-  static void spread(const uint8_t* bytes, int64_t count, uint8_t* __restrict to) {
-    constexpr int kPerByte = 8 / Bits;
-    for (int64_t i = 0; i < count / kPerByte; ++i) {
-      for (int part = 0; part < kPerByte; ++part)
-        to[i * kPerByte + part] = bytes[i] >> (part * Bits) & ((1 << Bits) - 1);
-    }
-  }
-
-  void dequantize_column(const Weights& weights, int64_t column, float* __restrict to) const {
-    const int64_t count = blocks_ * block_;
-    const Scratch<uint8_t> memory(count);
-    const uint8_t* levels = memory.data();
-    const uint8_t* bytes = weights.bytes->as<uint8_t>() + column * bytes_for(count);
-    (bits_ == 2 ? spread<2> : bits_ == 4 ? spread<4> : spread<8>)(bytes, count, memory.data());
-
-    const int64_t run = weights.block_numbers == nullptr ? block_ : 1;
-    for (int64_t first = 0, number = 0; first < depth_; first += run, ++number) {
-      const int64_t block = run == 1 ? weights.block_numbers->as<int64_t>()[first] : number;
-      require(block >= 0 && block < blocks_, "g_idx names block {}, but there are {}", block, blocks_);
-      const float zero = zero_point(weights, column, block);
-      const float scale = weights.scales->as<float>()[column * blocks_ + block];
-      for (int64_t k = first; k < first + run; ++k) to[k] = (static_cast<float>(levels[k]) - zero) * scale;
-    }
-  }
-
-  int64_t depth_;
-  int64_t columns_;
-  int64_t bits_;
-  int64_t block_;
-  int64_t blocks_;
+  BlockFormat format_;
+  ActivationBytes precision_;
+  std::array<Memory, kZeroPoints + 1> packed_;  // For the inputs that are constants.
 };
+
+void dequantizing_matmul(Builder& node) {
+  const BlockFormat format = format_of(node.attributes());
+  const Expr given = node.input(kBlockNumbers);
+  const Expr numbers =
+      given ? slice(reshape(given, {-1}), 0, 0, format.depth) : iota(list_of(node, {format.depth})) / format.block_size;
+  const Expr blocks = checked(numbers, less(-1, numbers), "g_idx names a negative block");
+  const auto by_column = [&](size_t index) {
+    const Expr rows = reshape(node.input(index), {format.columns, -1});
+    return rows.type() == DataType::UInt8 ? unpacked(rows, format.bits) : rows;
+  };
+  const Expr zero_points = node.input(kZeroPoints) ? gather(by_column(kZeroPoints), blocks, 1)
+                                                   : number(node, DataType::Float32, 1 << (format.bits - 1));
+  const Expr weights =
+      dequantize(slice(by_column(kB), 1, 0, format.depth), gather(by_column(kScales), blocks, 1), zero_points);
+  node.set_output(plus(op("MatMul", {node.input(kA), transpose(weights, {1, 0})}), node.input(kBias)));
+}
 
 }  // namespace
 
 void add_matmul_nbits(Registry& registry) {
-  registry.add<MatMulNBits>("com.microsoft.MatMulNBits", {3, 6});
+  registry.add<MatMulNBits>("com.microsoft.MatMulNBits", {3, 6}).otherwise(dequantizing_matmul);
 }
 
 }  // namespace ortolan

@@ -91,17 +91,6 @@ void dynamic_quantize_lstm(Builder& node) {
   node.set_outputs(node.add("LSTM", inputs, node.attributes(), 3));
 }
 
-/// Spreads bytes that hold several numbers, lowest bits first, along the last axis.
-Expr unpacked(const Expr& bytes, int64_t bits) {
-  if (bits == 8) return bytes;
-  std::vector<uint8_t> shifts;
-  for (int64_t shift = 0; shift < 8; shift += bits) shifts.push_back(shift);
-  const Expr shifted =
-      op("BitShift", {unsqueeze(bytes, {-1}), Tensor({std::ssize(shifts)}, shifts)}, {{"direction", "RIGHT"}});
-  return reshape(op("BitwiseAnd", {shifted, (1 << bits) - 1}),
-                 {shape_of(bytes, 0, -1), size_along(bytes, -1) * std::ssize(shifts)});
-}
-
 void gather_block_quantized(Builder& node) {
   const Attributes& attributes = node.attributes();
   const Expr data = node.input(0);

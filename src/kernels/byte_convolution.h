@@ -1,0 +1,33 @@
+// Exact convolution of 8-bit images, by whichever method is cheapest.
+#pragma once
+
+#include "kernels/byte_product.h"
+#include "kernels/convolution.h"
+
+namespace ortolan {
+
+class ByteFilter {
+ public:
+  /// `weights` is [outputs, inputs / groups, kernel...]. There is one zero point for each output channel.
+  ByteFilter(const View& weights, std::span<const int32_t> zero_points, int64_t groups, Allocator allocate);
+
+  /// `image` is [batch, channels, spatial...] with contiguous channels. The rows of the result are its pixels.
+  void convolve(Threads threads, const View& image, int32_t zero_point, const Window& window, SumsReader read) const;
+
+ private:
+  void pack_depthwise(const View& weights, std::span<const int32_t> zero_points);
+  void convolve_depthwise(Threads threads, const View& image, int32_t zero_point, const Window& window,
+                          SumsReader read) const;
+
+  FilterShape shape_;
+  std::vector<ByteWeights> groups_;
+  std::vector<int16_t> depthwise_weights_;
+  std::vector<int32_t> depthwise_sums_;
+};
+
+/// Element `offset` of int8 or uint8 data.
+inline int32_t level_at(const View& levels, int64_t offset) {
+  return levels.type == DataType::Int8 ? levels.as<int8_t>()[offset] : levels.as<uint8_t>()[offset];
+}
+
+}  // namespace ortolan
