@@ -73,6 +73,9 @@ class Operator {
   /// False where an old version's attributes give the node a meaning that its type does not have today.
   virtual bool has_usual_meaning() const { return true; }
 
+  /// Whether its one output is a changed copy of input 0, which it can make even if they have the same memory.
+  virtual bool can_update_in_place() const { return false; }
+
   /// Whether the output is the inputs laid end to end along joined_axis(), so that their producers can write in place.
   virtual bool joins_inputs() const { return false; }
   virtual size_t joined_axis(size_t /*rank*/) const { return 0; }

@@ -104,7 +104,8 @@ void Model::Engine::run(const std::vector<NamedTensor>& inputs, std::span<NamedT
   const SmallVector<const Tensor*> arranged = inputs_.arrange(inputs);
   SmallVector<const Tensor*> destinations(outputs_.all().size(), nullptr);
   for (size_t index = 0; index < outputs.size(); ++index) {
-    if (can_write_directly(outputs[index], arranged)) destinations[chosen[index]] = &outputs[index].tensor;
+    const std::optional<size_t> updated = runner_.plan().input_updated_by(chosen[index]);
+    if (can_write_directly(outputs[index], arranged, updated)) destinations[chosen[index]] = &outputs[index].tensor;
   }
 
   const StopFlag::Scope stop(options.stop);

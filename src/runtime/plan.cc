@@ -33,6 +33,7 @@ void Plan::index_nodes() {
       if (node.inputs[index] == nullptr) continue;
       Usage& usage = usages_[node.inputs[index]->id];
       usage.last_reader = nodes_.size();
+      if (node.op->reads_only_shapes()) ++usage.shape_readers;
       if (usage.joiner != nullptr || !node.op->joins_inputs()) continue;
       usage.joiner = &node;
       usage.joiner_input = index;
@@ -40,6 +41,15 @@ void Plan::index_nodes() {
     nodes_.push_back(&node);
   }
   for (const Value* output : graph_.outputs()) usages_[output->id].last_reader = nodes_.size();
+}
+
+std::optional<size_t> Plan::input_updated_by(size_t output) const {
+  const Node* node = graph_.outputs()[output]->producer;
+  if (node == nullptr || !node->op->can_update_in_place()) return std::nullopt;
+  const Value* old = node->inputs[0];
+  const auto found = std::ranges::find(graph_.inputs(), old);
+  if (found == graph_.inputs().end() || old->use_count - usage(*old).shape_readers > 1) return std::nullopt;
+  return found - graph_.inputs().begin();
 }
 
 void Plan::check_as_written(std::span<const Tensor* const> inputs) const {

@@ -14,6 +14,7 @@ class Plan {
     size_t last_reader = 0;        // An index into nodes(), or its size for a graph output.
     const Node* joiner = nullptr;  // The first Concat that reads it, in whose output it may be written directly.
     size_t joiner_input = 0;
+    int shape_readers = 0;  // The uses that do not read its elements.
   };
 
   struct Setting {
@@ -29,6 +30,9 @@ class Plan {
   const std::vector<const Node*>& nodes() const { return nodes_; }
   const UserAllocator& allocator() const { return allocator_; }
   const Usage& usage(const Value& value) const { return usages_[value.id]; }
+
+  /// The input, if there is one, whose memory that output may have without any copy: a cache that grows in place.
+  std::optional<size_t> input_updated_by(size_t output) const;
 
   /// Throws the error that the graph as it was written gives for inputs of these shapes, if any. A fused node is not
   /// the user's, so this is how a failure gets reported in the model's own terms.

@@ -28,14 +28,21 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-bool can_write_directly(const NamedTensor& destination, std::span<const Tensor* const> inputs) {
+bool can_write_directly(const NamedTensor& destination, std::span<const Tensor* const> inputs,
+                        std::optional<size_t> updated) {
   const Tensor& tensor = destination.tensor;
   if (!tensor || is_collection(tensor.type())) return false;
   if (!tensor.is_writable() || tensor.device() != Device{}) {
     fail(ErrorKind::InvalidArgument,
          "output '{}' cannot be written to a read-only view; Tensor::buffer() makes one that can", destination.name);
   }
-  return std::ranges::none_of(inputs, [&](const Tensor* input) { return overlap(tensor, *input); });
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Tensor& input = *inputs[index];
+    const bool is_updated = index == updated && input.data() == tensor.data() && input.shape() == tensor.shape() &&
+                            input.strides() == tensor.strides();
+    if (!is_updated && overlap(tensor, input)) return false;
+  }
+  return true;
 }
 
 void detach(Tensor& output, Threads threads) {

@@ -8,7 +8,9 @@
 namespace ortolan {
 
 /// Whether a run may write straight into `destination` while it reads `inputs`. Throws if it can take no result.
-bool can_write_directly(const NamedTensor& destination, std::span<const Tensor* const> inputs);
+/// It may be the very input that `updated` numbers, but must not overlap any other.
+bool can_write_directly(const NamedTensor& destination, std::span<const Tensor* const> inputs,
+                        std::optional<size_t> updated);
 
 /// Copies an output that is an input, a weight, a view, or the same value as another.
 void detach(Tensor& output, Threads threads);

@@ -11,6 +11,7 @@ class Runner final : public Body {
  public:
   Runner(Graph graph, const Plan::Setting& setting) : plan_(std::move(graph), setting) {}
 
+  const Plan& plan() const { return plan_; }
   const TensorInfo& output_info(size_t index) const override { return plan_.graph().outputs()[index]->info; }
 
   std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads) const override {

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, by_onnxruntime, check, f32, floats, ints, session
+from graphs import Graph, assert_close, by_onnxruntime, check, f32, floats, ints, session
 from onnx import TensorProto, helper
 
 import ortolan
@@ -36,7 +36,8 @@ def angle_tables(rng, count, dtype=np.float32):
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize("zeros", [None, "packed", "real"])
 @pytest.mark.parametrize(
-    ("bits", "block", "depth"), [(4, 32, 96), (4, 16, 41), (4, 128, 64), (4, 64, 650), (8, 32, 70), (2, 16, 80)]
+    ("bits", "block", "depth"),
+    [(4, 32, 96), (4, 16, 41), (4, 128, 64), (4, 64, 650), (8, 32, 70), (2, 16, 80), (4, 8, 20)],
 )
 def test_matmul_nbits(rng, bits, block, depth, zeros, dtype):
     columns, blocks = 70, -(-depth // block)
@@ -51,7 +52,7 @@ def test_matmul_nbits(rng, bits, block, depth, zeros, dtype):
     zero = {None: None, "packed": packed(points).ravel(), "real": points[..., 0].astype(dtype)}[zeros]
     g = Graph()
     x = g.free_input(np.zeros((1, 1, depth), dtype))
-    sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block, "accuracy_level": 4}
+    sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
     y = g.MatMulNBits(x, packed(values).reshape(columns, blocks, -1), scale, zero, None, bias, **sizes, **MS)
     feeds = [{x: floats(rng, *shape, depth).astype(dtype)} for shape in [(1, 1), (1, 3), (2, 9), (1, 0)]]
 
@@ -61,10 +62,59 @@ def test_matmul_nbits(rng, bits, block, depth, zeros, dtype):
     check(g, y, oracle=oracle, feeds=feeds, tolerance=TOLERANCES[dtype])
 
 
+@pytest.mark.parametrize("is_constant", [True, False])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_matmul_nbits_rounds_activations_at_accuracy_level_4(rng, bits, is_constant):
+    g, a = Graph(), floats(rng, 9, 96)
+    weights = [levels(rng, np.uint8, 21, 3, 4 * bits), scales(rng, 21, 3), levels(rng, np.uint8, 21, -(-3 * bits // 8))]
+    weights = [each if is_constant else g.free_input(each) for each in weights]
+    sizes = {"K": 96, "N": 21, "bits": bits, "block_size": 32, **MS}
+    runs = a.reshape(9, 3, 32)
+    steps = np.abs(runs).max(-1, keepdims=True) / 127
+    exact = g.MatMulNBits(g.input(f32(np.rint(runs / steps) * steps).reshape(a.shape)), *weights, **sizes)
+    quick = g.MatMulNBits(g.input(a), *weights, accuracy_level=4, **sizes)
+    check(g, quick, oracle=session(g.model(exact)).run(None, g.feeds))
+
+
+@pytest.mark.parametrize("level", [0, 4])
+def test_matmul_nbits_keeps_extreme_rows_apart(rng, level):
+    g, a = Graph(), np.tile(floats(rng, 64), (5, 1)) * f32([[1], [2.0**-70], [2.0**70], [0], [1]])
+    a[4, 7] = np.nan
+    inputs = g.input(a), levels(rng, np.uint8, 5, 2, 16), scales(rng, 10)
+    y = g.MatMulNBits(*inputs, K=64, N=5, bits=4, block_size=32, accuracy_level=level, **MS)
+    (rows,) = session(g.model(y)).run(None, g.feeds)
+    np.testing.assert_array_equal(rows, rows[0] * f32([[1], [2.0**-70], [2.0**70], [0], [np.nan]]))
+
+
 def test_matmul_nbits_with_reordered_blocks(rng):
     g = Graph()
     inputs = levels(rng, np.uint8, 9, 3, 8), scales(rng, 27), None, i32(rng.permutation(48) // 16)
     check(g, g.MatMulNBits(g.input(floats(rng, 5, 48)), *inputs, K=48, N=9, bits=4, block_size=16, **MS))
+
+
+@pytest.mark.parametrize("has_other_reader", [False, True])
+def test_a_cache_grows_in_the_callers_memory(rng, has_other_reader):
+    g = Graph()
+    now = [g.input(floats(rng, 2, 1, width)) for width in (64, 32, 32)]
+    past = [g.free_input(floats(rng, 2, 2, 12, 16)) for _ in range(2)]
+    lengths = g.input(i32([6, 3])), g.input(i32(7))
+    y, *present = g.GroupQueryAttention(*now, *past, *lengths, num_heads=4, kv_num_heads=2, outputs=3, **MS)
+    if has_other_reader:
+        y = g.Add(y, g.ReduceSum(past[0], keepdims=0))
+    loaded = session(g.model(y, *present))
+    expected = loaded.run(None, g.feeds)
+    for cache, name in zip(expected[1:], past, strict=True):
+        if not (has_other_reader and name == past[0]):
+            cache[:, :, 7:] = g.feeds[name][:, :, 7:]  # Only a copy clears these.
+
+    binding = loaded.io_binding()
+    for name, array in g.feeds.items():
+        binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+    binding.bind_output(y)
+    for name, output in zip(past, present, strict=True):
+        binding.bind_output(output, "cpu", 0, np.float32, g.feeds[name].shape, g.feeds[name].ctypes.data)
+    loaded.run_with_iobinding(binding)
+    assert_close([binding.copy_outputs_to_cpu()[0], *(g.feeds[name] for name in past)], expected, tolerance=0)
 
 
 # The new length, the size of the given cache, and each sequence's total length.

@@ -1,5 +1,6 @@
 // ONNX Runtime's attention operators.
 #include "ops/checked.h"
+#include "ops/contrib/cache.h"
 #include "ops/heads.h"
 #include "ops/operators.h"
 #include "ops/quantize.h"
@@ -99,10 +100,10 @@ void multi_head_attention(Builder& node) {
   node.set_outputs({merge_heads(output), recipe.keys, recipe.values, stages[2]});
 }
 
-/// Positions are [batch, length], or a single one from which they count up.
-Expr rotate_at(const Expr& x, const Expr& positions, const Expr& cosines, const Expr& sines, bool is_interleaved) {
-  const Expr all = positions.rank() < 2 ? unsqueeze(iota(size_along(x, 2)) + positions, {0}) : positions;
-  return rotate(x, unsqueeze(rows_at(cosines, all), {1}), unsqueeze(gather(sines, all), {1}), is_interleaved);
+/// The cosines and the sines at positions that are [batch, length], to broadcast over the heads.
+std::pair<Expr, Expr> angles_at(const Expr& positions, const Expr& cosines, const Expr& sines) {
+  const Expr by_head = unsqueeze(positions, {1});
+  return {rows_at(cosines, by_head), gather(sines, by_head)};
 }
 
 void positioned_rotary_embedding(Builder& node) {
@@ -114,8 +115,12 @@ void positioned_rotary_embedding(Builder& node) {
   const auto table = [&](size_t input) {
     return turned > 0 ? slice(node.input(input), 1, 0, turned / 2) : node.input(input);
   };
-  const Expr y = rotate_at(given.rank() == 3 ? split_heads(given, heads) : given, node.input(1), table(2), table(3),
-                           node.attributes().flag("interleaved"));
+  const Expr x = given.rank() == 3 ? split_heads(given, heads) : given;
+  // Positions may be a single one, from which they count up.
+  const Expr positions =
+      node.input(1).rank() < 2 ? unsqueeze(iota(size_along(x, 2)) + node.input(1), {0}) : node.input(1);
+  const auto [cosines, sines] = angles_at(positions, table(2), table(3));
+  const Expr y = rotate(x, cosines, sines, node.attributes().flag("interleaved"));
   node.set_output(given.rank() == 3 ? merge_heads(y) : y);
 }
 
@@ -126,18 +131,6 @@ AttentionRecipe::Hook softmax_with_sinks(const Expr& sinks) {
         op("Expand", {reshape(sinks, {-1, 1, 1}), list_of(sinks.builder(), {shape_of(scores, 0, 3), 1})});
     return slice(op("Softmax", {concat({scores, column}, 3)}), 3, 0, -1);
   };
-}
-
-/// A cache with room for `total` entries: each sequence's past, `now` from its entry in `starts` on, and then zeros.
-Expr extended_cache(const Expr& given_past, const Expr& now, const Expr& starts, const Expr& total) {
-  const Expr past = given_past ? given_past : slice(now, 2, 0, 0);
-  const Expr past_size = size_along(past, 2);
-  const Expr places =
-      checked(starts, op("LessOrEqual", {starts, past_size}), "seqlens_k counts more entries than the past has");
-  const Expr room =
-      op("Pad", {past, list_of(now.builder(), {0, op("Max", {total - past_size, 0})}), Argument(), Ints{2}});
-  const Expr is_past = less(unsqueeze(iota(size_along(room, 2)), {1}), reshape(places, {-1, 1, 1, 1}));
-  return op("TensorScatter", {where(is_past, room, 0), now, places});
 }
 
 /// Queries, keys and values by head, from the first three inputs or packed in the first.
@@ -168,46 +161,36 @@ void group_query_attention(Builder& node) {
   };
   refuse_options(node, {"sliding_window_cache", "kv_cache_bit_width"}, kKeyScale);
   const Attributes& attributes = node.attributes();
-  const std::vector<Expr> parts = grouped_heads(node);
+  std::vector<Expr> parts = grouped_heads(node);
 
-  // Each sequence of the batch has a past of its own length, except in the first prompt, which is padded at its end.
   const Expr length = size_along(parts[0], 2);
   const Expr total = reshape(cast(node.input(kTotalLength), DataType::Int64), {1});
-  const Expr is_first_prompt = op("Equal", {length, total});
-  const Expr given_ends = reshape(cast(node.input(kLastPositions), DataType::Int64), {-1}) + 1;
-  const Expr fits = op("And", {op("LessOrEqual", {where(is_first_prompt, 0, length), given_ends}),
-                               op("LessOrEqual", {given_ends, total})});
-  const Expr ends =
-      checked(given_ends, fits, "seqlens_k + 1 must lie between the new length and total_sequence_length");
-  const Expr starts = where(is_first_prompt, 0, ends - length);
-  const Expr positions = unsqueeze(starts, {1}) + iota(length);
+  const CachePlaces places = cache_places(node.input(kLastPositions), length, total);
 
-  // Of the first prompt's position ids, only the very first counts.
-  const Expr ids = node.input(kPositionIds);
-  const Expr places =
-      ids ? where(is_first_prompt, positions + slice(reshape(ids, {-1}), 0, 0, 1), slice(ids, 1, 0, length))
-          : positions;
-  const auto turned = [&](const Expr& x) {
-    if (!attributes.flag("do_rotary")) return x;
-    return rotate_at(x, slice(places, 1, 0, size_along(x, 2)), node.input(kCosines), node.input(kSines),
-                     attributes.flag("rotary_interleaved"));
-  };
+  Expr positions = places.positions;
+  if (const Expr ids = node.input(kPositionIds)) {
+    // Of the first prompt's position ids, only the very first counts.
+    const Expr is_first_prompt = op("Equal", {length, total});
+    positions = where(is_first_prompt, positions + slice(reshape(ids, {-1}), 0, 0, 1), slice(ids, 1, 0, length));
+  }
   // A layer that shares another's cache brings no keys of its own: they are all in the past.
-  const Expr key_starts = starts + (length - size_along(parts[1], 2));
-  const Expr keys = extended_cache(node.input(kPastKeys), turned(parts[1]), key_starts, total);
+  const bool has_own_keys = parts[1].dim(2) == parts[0].dim(2);
+  const Expr key_length = size_along(parts[1], 2);
+  if (attributes.flag("do_rotary")) {
+    const auto [cosines, sines] = angles_at(positions, node.input(kCosines), node.input(kSines));
+    const auto of_keys = [&](const Expr& table) { return has_own_keys ? table : slice(table, 2, 0, key_length); };
+    parts[0] = rotate(parts[0], cosines, sines, attributes.flag("rotary_interleaved"));
+    parts[1] = rotate(parts[1], of_keys(cosines), of_keys(sines), attributes.flag("rotary_interleaved"));
+  }
+  const Expr key_starts = has_own_keys ? places.starts : places.starts + (length - key_length);
+  const Expr keys = extended_cache(node.input(kPastKeys), parts[1], key_starts, total);
   const Expr values = extended_cache(node.input(kPastValues), parts[2], key_starts, total);
 
-  const Expr query_places = unsqueeze(positions, {1, 3});
-  Expr is_seen = less(iota(total), reshape(ends, {-1, 1, 1, 1}));
-  if (attributes.flag("causal", true)) is_seen = op("And", {is_seen, is_not_ahead(query_places, total)});
-  if (const int64_t window = attributes.integer("local_window_size", -1); window > 0)
-    is_seen = op("And", {is_seen, less(query_places - window, iota(total))});
-
   const DataType type = keys.type();
-  AttentionRecipe recipe{turned(parts[0]),
+  AttentionRecipe recipe{parts[0],
                          slice(keys, 2, 0, total),
                          slice(values, 2, 0, total),
-                         bias_of(is_seen, type, std::numeric_limits<float>::lowest()),
+                         cast(places.bias, type),
                          attributes.real("scale", 0),
                          attributes.real("softcap", 0)};
   recipe.add_bias(node.input(kScoreBias));
@@ -216,7 +199,8 @@ void group_query_attention(Builder& node) {
   const auto [output, stages] = attend(recipe);
   node.set_outputs({merge_heads(output), keys, values});
   if (node.wants_output(3))
-    node.set_output(attributes.integer("qk_output", 0) == 2 ? stages[3] : where(is_seen, stages[2], 0), 3);
+    node.set_output(
+        attributes.integer("qk_output", 0) == 2 ? stages[3] : where(op("Equal", {places.bias, 0}), stages[2], 0), 3);
 }
 
 }  // namespace
