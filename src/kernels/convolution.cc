@@ -6,11 +6,13 @@
 namespace ortolan {
 namespace {
 
+constexpr int64_t kFewChannels = 8;
+
 void convolve_depthwise(Threads threads, const View& image, const Window& window, const Filter& filter,
                         const Destination& out) {
   for_each_pixel_run(threads, window, image, 0.0f, out.rows(), [&](const Taps& taps, int64_t pixel, int64_t count) {
     const Block block = out.block(pixel, count, 0, out.columns());
-    kernels().depthwise(taps, filter.depthwise_weights(), out.finish_at(pixel, 0), block);
+    kernels().depthwise(taps, filter.weights(), out.finish_at(pixel, 0), block);
     out.complete(pixel, count, 0, out.columns());
   });
 }
@@ -20,9 +22,41 @@ bool kernel_rows_are_contiguous(const View& image, const Window& window, const F
          window.stays_inside(image, window.rank() - 1);
 }
 
+void convolve_narrowly(Threads threads, const View& image, const Window& runs, int64_t run_length, const Filter& filter,
+                       const Destination& out) {
+  const FilterShape& shape = filter.shape();
+  const int64_t weight_count = shape.outputs * shape.taps * shape.inputs;
+  const double cycles = static_cast<double>(shape.groups * (weight_count / kernels().lanes + 4) + runs.tap_count());
+  threads.for_ranges(out.rows(), cycles, [&](int64_t first, int64_t last) {
+    const PaddingPixel zeros(run_length * shape.groups, 0.0f);
+    const int64_t step = even_piece(last - first, TapTable<float>::most_pixels(runs), 8);
+    for (int64_t pixel = first; pixel < last; pixel += step) {
+      const int64_t count = std::min(step, last - pixel);
+      const TapTable table(runs, image, zeros.data(), pixel, count);
+      for (int64_t group = 0; group < shape.groups; ++group) {
+        kernels().dot_windows(table.taps(group * shape.inputs), run_length, filter.weights() + group * weight_count,
+                              out.block(pixel, count, group * shape.outputs, shape.outputs));
+      }
+      out.finish(pixel, count, 0, out.columns());
+    }
+  });
+}
+
 }  // namespace
 
+bool FilterShape::is_narrow() const {
+  const int64_t run_length = groups == 1 && inputs <= kFewChannels ? inputs * row_taps : inputs;
+  return outputs * 4 <= kernels().lanes && run_length >= kernels().lanes;
+}
+
 Filter::Filter(const View& weights, int64_t groups, Allocator allocate) : shape_(weights.shape, groups) {
+  if (shape_.is_narrow()) {
+    memory_ = allocate(element_count(weights.shape) * sizeof(float));
+    const Axes channels_last = order_with_innermost(weights.rank(), 1);
+    const View packed{memory_.get(), weights.type, weights.shape, dense_strides(weights.shape, channels_last)};
+    Copy(packed, weights)(Threads(1));
+    return;
+  }
   if (shape_.is_depthwise()) {
     memory_ = allocate(Panels::size(shape_.taps, groups) * sizeof(float));
     pack_channels(weights, {0, groups}, panels(0).data);
@@ -58,7 +92,8 @@ void Filter::pack_channels(const View& weights, Interval channels, float* to) {
 }
 
 void convolve(Threads threads, const View& image, const Window& window, const Filter& filter, const Destination& out) {
-  if (filter.shape().is_depthwise()) return convolve_depthwise(threads, image, window, filter, out);
+  const bool is_narrow = filter.shape().is_narrow();
+  if (filter.shape().is_depthwise() && !is_narrow) return convolve_depthwise(threads, image, window, filter, out);
 
   const int64_t inputs = filter.shape().inputs;
   const int64_t outputs = filter.shape().outputs;
@@ -66,6 +101,7 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
   Window runs = window;
   int64_t run_length = inputs;
   if (kernel_rows_are_contiguous(image, window, filter)) run_length *= std::exchange(runs.kernel.back(), 1);
+  if (is_narrow) return convolve_narrowly(threads, image, runs, run_length, filter, out);
 
   const auto compute = [&](int64_t group, const BlockRange& block) {
     const Destination group_out = out.part(0, out.rows(), group * outputs, outputs);
@@ -81,9 +117,8 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
 }
 
 bool wants_padded_rows(const Window& window, const FilterShape& filter) {
-  constexpr int64_t kFewChannels = 8;
-  return filter.groups == 1 && !filter.is_depthwise() && filter.inputs <= kFewChannels && window.kernel.back() > 1 &&
-         window.dilations.back() == 1 && window.pads.back() < window.kernel.back() &&
+  return filter.groups == 1 && (filter.is_narrow() || !filter.is_depthwise()) && filter.inputs <= kFewChannels &&
+         window.kernel.back() > 1 && window.dilations.back() == 1 && window.pads.back() < window.kernel.back() &&
          window.strides.back() <= window.kernel.back();
 }
 

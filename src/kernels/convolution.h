@@ -10,14 +10,22 @@ namespace ortolan {
 struct FilterShape {
   /// `weights` is [outputs, inputs / groups, kernel...].
   FilterShape(const Shape& weights, int64_t groups)
-      : groups(groups), inputs(weights[1]), outputs(weights[0] / groups), taps(element_count(weights, 2)) {}
+      : groups(groups),
+        inputs(weights[1]),
+        outputs(weights[0] / groups),
+        taps(element_count(weights, 2)),
+        row_taps(weights.back()) {}
 
   bool is_depthwise() const { return inputs == 1 && outputs == 1; }
+
+  /// Whether it has too few outputs to fill a vector, and runs of inputs that do.
+  bool is_narrow() const;
 
   int64_t groups;
   int64_t inputs;  // Of each group, like `outputs`.
   int64_t outputs;
   int64_t taps;
+  int64_t row_taps;  // Along the last axis.
 };
 
 /// A convolution's weights, packed for the direct methods.
@@ -32,7 +40,9 @@ class Filter {
 
   /// One group's matrix, whose k runs over taps and, within each, over channels.
   Panels panels(int64_t group) const;
-  const float* depthwise_weights() const { return panels(0).data; }
+
+  /// The weights of a filter that is narrow or depthwise, as its kernel takes them.
+  const float* weights() const { return reinterpret_cast<const float*>(memory_.get()); }
 
  private:
   FilterShape shape_;

@@ -228,6 +228,9 @@ struct Kernels {
   void (*depthwise)(const Taps& taps, const float* weights, const Finish& finish, const Block& out);
   void (*pool)(Reduction reduction, const Taps& taps, const Block& out);
 
+  /// Each tap is a run of `depth` elements. `weights` holds, for each column of `out`, all taps' runs.
+  void (*dot_windows)(const Taps& taps, int64_t depth, const float* weights, const Block& out);
+
   void (*winograd_input)(const Taps& taps, int64_t tile_count, const WinogradTiles& tiles);
 
   /// Transforms the first tile. Returns false if it is not finite.

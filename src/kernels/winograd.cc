@@ -94,7 +94,8 @@ Panels WinogradFilter::panels(int64_t first, int matrix) const {
 
 bool WinogradFilter::pays(const FilterShape& filter, const Window& window, int64_t batch) {
   const Shape ones{1, 1};
-  if (window.kernel != Shape{3, 3} || window.strides != ones || window.dilations != ones || filter.groups != 1) {
+  if (window.kernel != Shape{3, 3} || window.strides != ones || window.dilations != ones || filter.groups != 1 ||
+      filter.is_narrow()) {
     return false;
   }
   // Cycles for one channel of one tile, and for fetching one weight that no cache holds.

@@ -26,6 +26,16 @@ const View& bind_padded_rows(Binder& binder, const View& image, Window& window) 
   return padded;
 }
 
+/// A channels-last copy of `image` that has each channel `repeats` times in a row.
+const View& bind_repeated_channels(Binder& binder, const View& image, int64_t repeats) {
+  Shape shape = image.shape;
+  shape[1] *= repeats;
+  const View& repeated = binder.temporary(image.type, shape, order_with_innermost(shape.size(), 1));
+  for (int64_t first = 0; first < repeats; ++first)
+    binder.copy(binder.slice(repeated, 1, first, image.shape[1], repeats), image);
+  return repeated;
+}
+
 }  // namespace
 
 int64_t group_count(const Attributes& attributes) {
@@ -71,6 +81,12 @@ Dims Conv::product_shape(const Inputs& inputs) const {
   return shape;
 }
 
+/// Groups that make a few channels from one are computed as a depthwise convolution, of an image with repeats.
+int64_t Conv::computed_groups(const Dims& weights) const {
+  const int64_t outputs = weights[0].number();
+  return groups_ > 1 && weights[1] == 1 && outputs / groups_ <= kernels().lanes ? outputs : groups_;
+}
+
 bool Conv::expects_winograd_to_pay(const Inputs& inputs) const {
   constexpr int64_t kTypicalSize = 32;  // Stands in for a size that is free. The choice is made again at bind.
   const Dims& weights = inputs.shape(1);
@@ -90,7 +106,7 @@ OperatorPtr Conv::prepare(Preparation& preparation) const {
   const bool wants_winograd =
       allows_fast_methods_ && inputs.info(1).shape->size() == 4 && expects_winograd_to_pay(inputs);
   const auto pack = [&](const Tensor& weights, Allocator allocate) {
-    Filters filters{Filter(view_of(weights), groups_, allocate)};
+    Filters filters{Filter(view_of(weights), computed_groups(inputs.shape(1)), allocate)};
     if (wants_winograd && !look_designed(weights.values<float>())) filters.winograd.emplace(view_of(weights), allocate);
     return filters;
   };
@@ -105,7 +121,7 @@ void Conv::add_own_tail(Binder& binder, ProductOutput::Tail& tail) const {
 
 void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const {
   const Inference& node = binder.node();
-  const FilterShape filter(to_shape(node.shape(1)), groups_);
+  const FilterShape filter(to_shape(node.shape(1)), computed_groups(node.shape(1)));
   Window window = window_.window(node.shape(0), spatial_dims(node.shape(1)));
   const double flops =
       2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(filter.inputs * filter.taps);
@@ -119,15 +135,19 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
         {"winograd", flops});
   }
 
-  const View& x =
-      wants_padded_rows(window, filter) ? bind_padded_rows(binder, binder.input(0), window) : binder.input(0, pixels);
+  const View& x = wants_padded_rows(window, filter) ? bind_padded_rows(binder, binder.input(0), window)
+                  : filter.groups != groups_ ? bind_repeated_channels(binder, binder.input(0), filter.groups / groups_)
+                                             : binder.input(0, pixels);
   const View* weights = filters_ ? nullptr : &binder.input(1);
   binder.add_step(
-      [this, window, out, &x, weights](Threads threads) {
+      [this, window, out, &x, weights, groups = filter.groups](Threads threads) {
         if (weights == nullptr) return convolve(threads, x, window, filters_->direct, out.destination());
-        convolve(threads, x, window, Filter(*weights, groups_, kOnHeap), out.destination());
+        convolve(threads, x, window, Filter(*weights, groups, kOnHeap), out.destination());
       },
-      {filter.is_depthwise() ? "depthwise" : "direct", flops});
+      {filter.is_narrow()      ? "narrow"
+       : filter.is_depthwise() ? "depthwise"
+                               : "direct",
+       flops});
 }
 
 void add_convolution(Registry& registry) {

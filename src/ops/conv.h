@@ -30,6 +30,7 @@ class Conv final : public Product {
   void add_own_tail(Binder& binder, ProductOutput::Tail& tail) const override;
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override;
 
+  int64_t computed_groups(const Dims& weights) const;
   bool expects_winograd_to_pay(const Inputs& inputs) const;
 
   WindowAttributes window_;

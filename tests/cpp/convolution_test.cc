@@ -120,6 +120,18 @@ TEST(Convolution, DirectAndDepthwiseMatchPlainLoops) {
   }
 }
 
+TEST(Convolution, NarrowMatchesPlainLoops) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Random random(seed);
+    const int64_t groups = random.one_of({1, 1, 3});
+    Shape image{random.between(1, 2), groups * random.one_of({8, 16, 37})};
+    const Window window = random_window(random, image);
+    const ConvolutionProblem problem(random, window, image, groups * random.between(1, 3), groups);
+    ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+  }
+}
+
 TEST(Convolution, WinogradMatchesPlainLoops) {
   for (int seed = 0; seed < 40; ++seed) {
     Random random(seed);

@@ -16,16 +16,29 @@ HWY_INLINE Vec polynomial(Vec x, float c0, Higher... higher) {
   }
 }
 
-/// e^x for x in [-88, 89], as 2^n e^r with |r| <= ln(2) / 2. It reaches 0 and infinity at the two ends.
-HWY_INLINE Vec exp_in_range(Vec x) {
+/// An exponential as 2^n times e^r, with |r| <= ln(2) / 2.
+struct ExpFactors {
+  Vec power_of_two;
+  Vec series;
+};
+
+/// Those of e^(Sign x), for an exponent in [-88, 89]. They reach 0 and infinity at the two ends.
+template <int Sign>
+HWY_INLINE ExpFactors exp_factors(Vec x) {
   // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits, already biased as an exponent.
   const Vec rounder = splat(0x1.8p23f + 127);
-  const Vec biased = hn::MulAdd(x, splat(1.44269504f), rounder);
+  const Vec biased = hn::MulAdd(x, splat(Sign * 1.44269504f), rounder);
   const Vec n = hn::Sub(biased, rounder);
-  const Vec r = hn::MulAdd(n, splat(2.12194440e-4f), hn::MulAdd(n, splat(-0.693359375f), x));  // ln(2) in two parts.
+  const Vec rough_ln2 = splat(-0.693359375f);  // It is taken in two parts.
+  const Vec rough = Sign > 0 ? hn::MulAdd(n, rough_ln2, x) : hn::MulSub(n, rough_ln2, x);
+  const Vec r = hn::MulAdd(n, splat(2.12194440e-4f), rough);
   const Vec power_of_two = hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<Tag>(), biased)));
-  const Vec series = polynomial(r, 1.0f, 0.999999943f, 0.49999352f, 0.166669457f, 0.0418792516f, 0.0083333255f);
-  return hn::Mul(series, power_of_two);
+  return {power_of_two, polynomial(r, 1.0f, 0.999999943f, 0.49999352f, 0.166669457f, 0.0418792516f, 0.0083333255f)};
+}
+
+HWY_INLINE Vec exp_in_range(Vec x) {
+  const ExpFactors factors = exp_factors<1>(x);
+  return hn::Mul(factors.series, factors.power_of_two);
 }
 
 /// Within 5e-7, relative. At the two ends of the range, e^x is made as the square of e^(x/2).
@@ -91,7 +104,8 @@ HWY_INLINE Vec sine(Vec x, int quarter_turns) {
 /// 1 + e^-x, the denominator of the logistic function.
 HWY_INLINE Vec logistic_denominator(Vec x) {
   // Below e^-32 the sum is 1 anyway, and the limit keeps slow denormals away.
-  return hn::Add(splat(1), exp_in_range(clamp(hn::Neg(x), splat(-32), splat(89))));
+  const ExpFactors factors = exp_factors<-1>(clamp(x, splat(-89), splat(32)));
+  return hn::MulAdd(factors.series, factors.power_of_two, splat(1));
 }
 
 /// An odd function that is `x * ratio` for |x| up to `limit`, and exactly 1 or -1 beyond.

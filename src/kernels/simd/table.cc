@@ -17,6 +17,7 @@ constinit const Kernels kKernels{
     .narrow = narrow,
     .depthwise = depthwise,
     .pool = pool,
+    .dot_windows = dot_windows,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
     .multiply_row = multiply_row,

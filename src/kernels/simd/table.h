@@ -17,6 +17,7 @@ int64_t widen(Storage storage, const void* from, float* to, int64_t count);
 int64_t narrow(Storage storage, const float* from, void* to, int64_t count);
 void depthwise(const Taps& taps, const float* weights, const Finish& finish, const Block& out);
 void pool(Reduction reduction, const Taps& taps, const Block& out);
+void dot_windows(const Taps& taps, int64_t depth, const float* weights, const Block& out);
 void winograd_input(const Taps& taps, int64_t tile_count, const WinogradTiles& tiles);
 bool winograd_output(const WinogradTiles& tiles, const WinogradOutput& out);
 void multiply_row(const RowProduct& product);
