@@ -11,7 +11,7 @@ export ORT_DISABLE_TELEMETRY := 1
 WITH_MODULE := PYTHONPATH=$(BUILD)/python
 EXPORTER := YOLO_OFFLINE=1 HF_HUB_DISABLE_TELEMETRY=1 build/exporters/bin/python
 
-.PHONY: demo build test test-install test-real race race-variants docs lint format clean
+.PHONY: demo build test test-install test-real race race-architectures race-variants docs lint format clean
 
 demo: $(BUILD)/build.ninja
 	$(BIN)/cmake --build --preset dev --parallel $(JOBS) --target ortolan_command
@@ -37,6 +37,9 @@ test-real: build .venv/test.installed build/exporters
 
 race: build .venv/race.installed build/zoo/exported
 	$(WITH_MODULE) $(BIN)/python bench/race.py build/zoo $(ARGS)
+
+race-architectures: build .venv/race.installed build/architectures/exported
+	$(WITH_MODULE) $(BIN)/python bench/race.py build/architectures $(ARGS)
 
 race-variants: build .venv/race.installed build/variants/exported
 	$(WITH_MODULE) $(BIN)/python bench/race.py build/variants $(ARGS) --engines ortolan onnxruntime
@@ -72,10 +75,6 @@ build/exporters: requirements/exporters.txt
 	$(firstword $(shell command -v micromamba) conda) create --yes --quiet --prefix $(CURDIR)/$@ \
 	    --override-channels --channel conda-forge --file $<
 
-build/zoo/exported: bench/zoo.py | build/exporters
-	$(EXPORTER) bench/zoo.py build/zoo
-	touch $@
-
-build/variants/exported: bench/variants.py bench/zoo.py | build/exporters
-	$(EXPORTER) bench/variants.py build/variants
+build/%/exported: bench/%.py bench/zoo.py | build/exporters
+	$(EXPORTER) $< $(@D)
 	touch $@
