@@ -13,6 +13,15 @@
 
 namespace ortolan {
 
+/// What the operands of large float32 products are rounded to. Their sums, and all other arithmetic, stay float32.
+enum class Precision {
+  Float32,
+  BFloat16,  ///< Quicker on processors that have it; the others keep to float32.
+};
+
+/// From "float32" or "bfloat16".
+ORTOLAN_API Precision precision_named(std::string_view name);
+
 /// How a model is loaded.
 struct Options {
   /// The most threads that one run uses, counting the caller. 0 means all that the process may use.
@@ -20,6 +29,9 @@ struct Options {
 
   /// With false, every node runs as written: nothing is folded or fused.
   bool rewrite = true;
+
+  /// If not given, what the environment variable ORTOLAN_PRECISION names, or else float32. It needs `rewrite`.
+  std::optional<Precision> precision;
 
   /// Fixes the free axes that have these names, or these denotations.
   std::map<std::string, int64_t> sizes;

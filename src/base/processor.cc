@@ -76,6 +76,7 @@ bool processor_supports(std::string_view instruction_set) {
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
   if (instruction_set == "avx512vnni") return avx512 && __builtin_cpu_supports("avx512vnni");
+  if (instruction_set == "avx512bf16") return avx512 && __builtin_cpu_supports("avx512bf16");
   if (instruction_set == "avx512") return avx512;
   if (instruction_set == "avxvnni") return avx2 && has_avx_vnni();
   if (instruction_set == "avx2") return avx2;

@@ -21,6 +21,11 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
 void add_running_options(CLI::App& command, Request& request) {
   command.add_option("INPUT", request.inputs, "A .npy, JPEG or PNG file for each input, in order or as NAME=FILE");
   command.add_option("-t,--threads", request.options.threads, "Threads to use; all cores by default");
+  command
+      .add_option_function<std::string>(
+          "--precision", [&](const std::string& name) { request.options.precision = precision_named(name); },
+          "What large products round their operands to")
+      ->check(CLI::IsMember({"float32", "bfloat16"}));
   command.add_flag_callback("--no-rewrite", [&] { request.options.rewrite = false; }, "Run every node as written");
   command
       .add_option("--mean", request.normalization.mean, "Subtracted from pixels of 0 to 1, such as 0.485,0.456,0.406")

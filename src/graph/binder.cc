@@ -39,6 +39,10 @@ const View& Binder::conform(const View& base, const Layout& layout) {
   return arranged;
 }
 
+void Binder::add_layer(WindowLayer layer, StepNote note) {
+  add_step([layer = std::move(layer)](Threads threads) { layer.run_whole(threads); }, note);
+}
+
 void Binder::copy(const View& to, const View& from) {
   if (element_count(to.shape) == 0 || (start_together(to, from) && to.strides == from.strides)) return;
   add_step(Copy(to, from), {"copy"});

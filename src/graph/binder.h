@@ -10,6 +10,7 @@
 #include "base/threads.h"
 #include "base/view.h"
 #include "graph/operator.h"
+#include "kernels/bands.h"
 
 namespace ortolan {
 
@@ -81,6 +82,9 @@ class Binder {
   void copy(const View& to, const View& from);
 
   virtual void add_step(Step step, StepNote note = {}) = 0;
+
+  /// Adds a step that may be run band by band with its neighbours.
+  virtual void add_layer(WindowLayer layer, StepNote note);
 
  protected:
   ~Binder() = default;

@@ -1,7 +1,6 @@
 #include "kernels/attention.h"
 
 #include "base/integers.h"
-#include "kernels/matrix.h"
 
 namespace ortolan {
 namespace {
@@ -13,7 +12,7 @@ Operand matrix_of(const View& view, const Shape& stack, int64_t head) {
 }
 
 /// For decoding, where packing the keys and values would take longer than using them.
-void attend_row_by_row(Threads threads, const AttentionViews& views, float scale, bool zeroes_nan_rows) {
+void attend_row_by_row(Threads threads, const AttentionViews& views, const AttentionSetting& setting) {
   const Shape& shape = views.out.shape;
   const int64_t rows = shape[shape.size() - 2];
   const int64_t width = shape.back();
@@ -29,15 +28,32 @@ void attend_row_by_row(Threads threads, const AttentionViews& views, float scale
       const Operand keys = matrix(views.keys);
       kernels().dot_rows(row(views.queries).data, {keys.data, keys.column_stride, 1}, length, depth, scores.data);
       const Operand mask = views.mask != nullptr ? row(*views.mask) : Operand{};
-      kernels().softmax({operand_of(scores), scale, mask, zeroes_nan_rows, nullptr, scores});
+      kernels().softmax({operand_of(scores), setting.scale, mask, setting.zeroes_nan_rows, nullptr, scores});
       kernels().mix_rows(scores.data, matrix(views.values), length, width, const_cast<float*>(row(views.out).data));
     }
   });
 }
 
+/// Keys and values are packed in every run, which only many rows repay. Pairing would also let a huge value that is
+/// masked blur the others.
+Accuracy affordable_accuracy(const AttentionViews& views, int64_t rows, Accuracy allowed) {
+  const int64_t fewest_rows = allowed == Accuracy::BFloat16 ? 32 : int64_t{400};
+  return rows < fewest_rows || (allowed == Accuracy::Float32 && views.mask != nullptr) ? Accuracy::Direct : allowed;
+}
+
+/// Lends the thread's working memory to the matrices of one task.
+class ScratchAllocator {
+ public:
+  Memory operator()(size_t bytes) const { return {Memory(), blocks_[count_++].emplace(bytes).data()}; }
+
+ private:
+  mutable std::array<std::optional<Scratch<std::byte>>, 4> blocks_;  // Destroyed last to first, as the stack needs.
+  mutable size_t count_ = 0;
+};
+
 }  // namespace
 
-void attend(Threads threads, const AttentionViews& views, float scale, bool zeroes_nan_rows) {
+void attend(Threads threads, const AttentionViews& views, const AttentionSetting& setting) {
   const size_t rank = views.out.rank();
   const int64_t heads = element_count(views.out.shape, 0, rank - 2);
   const int64_t rows = views.out.shape[rank - 2];
@@ -47,7 +63,7 @@ void attend(Threads threads, const AttentionViews& views, float scale, bool zero
   if (heads * rows * width == 0) return;
   constexpr int64_t kFewRows = 3;
   if (rows <= kFewRows && length > 0 && views.keys.strides[rank - 2] == 1 && views.values.strides.back() == 1)
-    return attend_row_by_row(threads, views, scale, zeroes_nan_rows);
+    return attend_row_by_row(threads, views, setting);
 
   // An exponential costs about as much as 16 multiply-adds, and packing as much as 8 rows.
   const double scores = static_cast<double>(heads) * static_cast<double>(rows + 8) * static_cast<double>(length);
@@ -58,35 +74,35 @@ void attend(Threads threads, const AttentionViews& views, float scale, bool zero
   constexpr int64_t kFewestRows = 8 * kTileRows;
   const int64_t wanted_parts = threads.size() == 1 ? 1 : ceil_div(threads.size() * kTasksPerThread, heads);
   const int64_t parts = std::min(wanted_parts, ceil_div(rows, kFewestRows));
-  constexpr int64_t kScoreFloats = 32 << 10;
+  const Accuracy accuracy = affordable_accuracy(views, rows, setting.accuracy);
+  const int64_t tile_rows = accuracy == Accuracy::Direct ? kTileRows : kStagedRows;
+  const int64_t kScoreFloats = int64_t{32} << 10;
   const int64_t score_stride = round_up(length, 32) + 16;  // An odd number of cache lines, so rows do not collide.
-  const int64_t block_rows = std::clamp(kScoreFloats / score_stride / kTileRows, int64_t{4}, int64_t{8}) * kTileRows;
+  const int64_t block_rows = std::clamp(kScoreFloats / score_stride / tile_rows, int64_t{4}, int64_t{8}) * tile_rows;
 
   threads.for_each(heads * parts, [&](int64_t task) {
     const auto matrix = [&](const View& view) { return matrix_of(view, views.out.shape, task / parts); };
-    const Scratch<float> packed(Panels::size(depth, length) + Panels::size(length, width));
-    const Panels keys{packed.data(), depth, length};
-    const Panels values{packed.data() + Panels::size(depth, length), length, width};
-    keys.pack(matrix(views.keys));
-    values.pack(matrix(views.values));
+    const ScratchAllocator scratch;
+    const RightMatrix keys(accuracy, matrix(views.keys), depth, length, scratch);
+    const RightMatrix values(accuracy, matrix(views.values), length, width, scratch);
 
     const Scratch<float> weights(block_rows * score_stride);
     const Scratch<float> factors(block_rows);
-    const auto [first, last] = share(task % parts, parts, rows, kTileRows);
+    const auto [first, last] = share(task % parts, parts, rows, tile_rows);
     for (int64_t row = first; row < last; row += block_rows) {
       const int64_t count = std::min(block_rows, last - row);
       const Operand queries = at(matrix(views.queries), row, 0);
       const Block block{weights.data(), score_stride, count, length};
       if (length > 0) {
         const Operand mask = views.mask != nullptr ? at(matrix(*views.mask), row, 0) : Operand{};
-        multiply_block(LeftRows::plain(queries.data, queries.row_stride, depth), keys, Destination(block),
-                       {0, count, 0, length});
-        kernels().softmax({operand_of(block), scale, mask, zeroes_nan_rows, factors.data(), block});
+        keys.multiply_block(LeftRows::plain(queries.data, queries.row_stride, depth), Destination(block),
+                            {0, count, 0, length});
+        kernels().softmax({operand_of(block), setting.scale, mask, setting.zeroes_nan_rows, factors.data(), block});
       }
 
       const Operand corner = at(matrix(views.out), row, 0);
       const Block out{const_cast<float*>(corner.data), corner.row_stride, count, width};
-      multiply_block(LeftRows::plain(block.data, score_stride, length), values, Destination(out), {0, count, 0, width});
+      values.multiply_block(LeftRows::plain(block.data, score_stride, length), Destination(out), {0, count, 0, width});
       if (length > 0) kernels().elementwise({Opcode::Mul}, operand_of(out), {factors.data(), 1, 0}, out);
     }
   });

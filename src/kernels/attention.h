@@ -1,8 +1,8 @@
 // softmax(Q K^T * scale + mask) V, for a few rows of Q at a time, so that the scores never leave the cache.
 #pragma once
 
-#include "base/threads.h"
 #include "base/view.h"
+#include "kernels/right_matrix.h"
 
 namespace ortolan {
 
@@ -15,7 +15,12 @@ struct AttentionViews {
   const View& out;      // [rows, width], with contiguous rows
 };
 
-/// With `zeroes_nan_rows`, a row whose softmax is NaN, as when all of it is masked by -infinity, has weights of 0.
-void attend(Threads threads, const AttentionViews& views, float scale, bool zeroes_nan_rows);
+struct AttentionSetting {
+  float scale;
+  bool zeroes_nan_rows;  // A row whose softmax is NaN, as when all of it is masked by -infinity, gets weights of 0.
+  Accuracy accuracy = Accuracy::Direct;
+};
+
+void attend(Threads threads, const AttentionViews& views, const AttentionSetting& setting);
 
 }  // namespace ortolan

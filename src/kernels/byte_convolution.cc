@@ -1,7 +1,9 @@
 #include "kernels/byte_convolution.h"
 
 #include "base/scalars.h"
+#include "kernels/byte_direct.h"
 #include "kernels/byte_winograd.h"
+#include "kernels/copy.h"
 
 namespace ortolan {
 
@@ -15,6 +17,18 @@ ByteFilter::ByteFilter(const View& weights, std::span<const int32_t> zero_points
   const View by_tap{weights.data, weights.type, permute(weights.shape, order), permute(weights.strides, order)};
   for (int64_t first = 0; first < weights.shape[0]; first += shape_.outputs)
     groups_.emplace_back(leading_part(by_tap, first, shape_.outputs), zero_points.subspan(first), allocate);
+  if (groups == 1 && weights.rank() == 4 && shape_.inputs > 0 && shape_.inputs < kQuad && !groups_.empty() &&
+      multiplies_directly(groups_[0], kQuad))
+    pack_for_planes(by_tap, zero_points, allocate);
+}
+
+void ByteFilter::pack_for_planes(const View& by_tap, std::span<const int32_t> zero_points, Allocator allocate) {
+  Shape shape = by_tap.shape;
+  shape.back() = kQuad;
+  std::vector<std::byte> quads(element_count(shape), static_cast<std::byte>(zero_points[0]));
+  Copy({quads.data(), by_tap.type, by_tap.shape, dense_strides(shape)}, by_tap)(Threads(1));
+  groups_[0] = ByteWeights({quads.data(), by_tap.type, shape, dense_strides(shape)}, zero_points, allocate);
+  reads_planes_ = true;
 }
 
 void ByteFilter::pack_depthwise(const View& weights, std::span<const int32_t> zero_points) {
@@ -57,6 +71,7 @@ void ByteFilter::convolve_depthwise(Threads threads, const View& image, int32_t 
 void ByteFilter::convolve(Threads threads, const View& image, int32_t zero_point, const Window& window,
                           SumsReader read) const {
   if (shape_.is_depthwise()) return convolve_depthwise(threads, image, zero_point, window, read);
+  if (reads_planes_) return multiply_planes(threads, image, zero_point, window, groups_[0], read);
 
   const auto pixels = static_cast<double>(image.shape[0] * element_count(window.output));
   const int64_t columns = shape_.groups * round_up(shape_.outputs, integer_kernels().lanes);

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/integers.h"
+#include "kernels/byte_direct.h"
 #include "kernels/copy.h"
 
 namespace ortolan {
@@ -201,6 +202,7 @@ ByteWeights::ByteWeights(const View& columns, std::span<const int32_t> zero_poin
   energies_.resize(stride / kGroupDepth);
   for (int64_t column = 0; column < columns_; ++column)
     zero_points_[column] = zero_points[column] + (columns.type == DataType::Int8 ? kSignFlip : 0);
+  is_symmetric_ = std::count(zero_points_.begin(), zero_points_.begin() + columns_, kSignFlip) == columns_;
   for (int64_t column = 0; column < columns_ && depth_ > 0; column += integer_kernels().byte_panel_width)
     pack_panel(columns, column);
   for (int64_t column = 0; column < columns_; ++column)
@@ -237,6 +239,7 @@ void ByteWeights::pack_panel(const View& columns, int64_t column) {
 }
 
 void multiply(Threads threads, const ByteRows& a, int64_t rows, const ByteWeights& b, SumsReader read) {
+  if (multiplies_directly(b, b.depth())) return multiply_directly(threads, a, rows, b, read);
   const auto gather = [&](Interval some, uint8_t* to, int64_t stride) {
     for (int64_t row = some.first; row < some.last; ++row, to += stride)
       copy_run(to, a.data + row * a.stride, b.depth());
@@ -253,6 +256,7 @@ void multiply(Threads threads, const ByteImage& image, const Window& window, con
     const ByteRows rows{image.pixels.as<uint8_t>() + image.first_channel, *stride, is_signed, image.zero_point};
     return multiply(threads, rows, pixels, b, read);
   }
+  if (multiplies_directly(b, image.channels)) return multiply_directly(threads, image, window, b, read);
   const auto gather = [&](Interval rows, uint8_t* to, int64_t stride) {
     gather_windows(image, window, rows, to, stride);
   };

@@ -28,6 +28,9 @@ class ByteWeights {
   const int32_t* column_sums() const { return column_sums_.data(); }
   const int32_t* energies() const { return energies_.data(); }
 
+  /// Whether every zero point is the middle level.
+  bool is_symmetric() const { return is_symmetric_; }
+
   /// No product with these weights is further from 0.
   int64_t largest_sum() const { return largest_sum_; }
 
@@ -41,6 +44,7 @@ class ByteWeights {
   std::vector<int32_t> column_sums_;
   std::vector<int32_t> energies_;
   int64_t largest_sum_ = 0;
+  bool is_symmetric_;
 };
 
 /// Some of the channels of an image.

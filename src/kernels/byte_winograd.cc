@@ -64,14 +64,15 @@ int64_t staggered(int64_t count) {
 
 bool byte_winograd_pays(const ByteImage& image, const Window& window, const ByteWeights& weights) {
   constexpr int64_t kLargestExactSum = (1 << 25) - 1;
-  constexpr double kDirectProductsPerCycle = 28;
   const IntegerKernels& simd = integer_kernels();
+  const double direct_products_per_cycle =
+      simd.has_dot_product ? int64_t{75} : 28;  // Dot products speed up both, unequally.
   const bool fits = window.kernel == Shape{3, 3} && window.strides == Shape{1, 1} && window.dilations == Shape{1, 1} &&
                     image.channels % kQuad == 0 && image.channels >= 2 * simd.lanes;
-  if (simd.has_dot_product || !fits || weights.largest_sum() > kLargestExactSum) return false;
+  if (!fits || weights.largest_sum() > kLargestExactSum) return false;
   const auto pixels = static_cast<double>(image.pixels.shape[0] * element_count(window.output));
   const double products = pixels * static_cast<double>(weights.depth() * weights.columns());
-  return ByteTiling(image, window, weights).cycles < products / kDirectProductsPerCycle;
+  return ByteTiling(image, window, weights).cycles < products / direct_products_per_cycle;
 }
 
 void convolve_by_winograd(Threads threads, const ByteImage& image, const Window& window, const ByteWeights& weights,

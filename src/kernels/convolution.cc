@@ -2,14 +2,43 @@
 
 #include "base/integers.h"
 #include "kernels/copy.h"
+#include "kernels/planar_convolution.h"
 
 namespace ortolan {
 namespace {
 
 constexpr int64_t kFewChannels = 8;
 
+bool suits_depthwise_rows(const View& image, const Window& window) {
+  if (window.rank() != 2 || window.dilations != Shape{1, 1} || !int64_t{1}) return false;
+  const int64_t width = window.kernel[1];
+  const int64_t overhang = (window.output[1] - 1) * window.strides[1] + width - window.pads[1] - image.shape[3];
+  return (width == 3 || width == 5 || width == 7) && window.strides[1] <= 2 &&
+         window.output[1] >= DepthwiseRows::kFewestPixels && std::max(window.pads[1], overhang) <= width / 2;
+}
+
+void convolve_depthwise_rows(Threads threads, const View& image, const Window& window, const Filter& filter,
+                             const Destination& out) {
+  const int64_t kMostPixels = int64_t{100};  // The kernel passes over them for each few channels.
+  const int64_t width = window.output[1];
+  const double cycles = 2 * cycles_of_products(static_cast<double>(width * window.tap_count() * out.columns()));
+  for_each_row_band(threads, image.shape[0], window.output[0], cycles, [&](int64_t index, Interval rows) {
+    const int64_t step = even_piece(rows.last - rows.first, ceil_div(kMostPixels, width));
+    for (int64_t row = rows.first; row < rows.last; row += step) {
+      const int64_t pixel = (index * window.output[0] + row) * width;
+      const int64_t count = std::min(step, rows.last - row) * width;
+      kernels().depthwise_rows({plane_of(image, index), row * window.strides[0] - window.pads[0], -window.pads[1],
+                                window.strides[0], window.strides[1], window.kernel[0], window.kernel[1],
+                                filter.weights(), out.finish_at(pixel, 0), width,
+                                out.block(pixel, count, 0, out.columns())});
+      out.complete(pixel, count, 0, out.columns());
+    }
+  });
+}
+
 void convolve_depthwise(Threads threads, const View& image, const Window& window, const Filter& filter,
                         const Destination& out) {
+  if (suits_depthwise_rows(image, window)) return convolve_depthwise_rows(threads, image, window, filter, out);
   for_each_pixel_run(threads, window, image, 0.0f, out.rows(), [&](const Taps& taps, int64_t pixel, int64_t count) {
     const Block block = out.block(pixel, count, 0, out.columns());
     kernels().depthwise(taps, filter.weights(), out.finish_at(pixel, 0), block);
@@ -18,6 +47,8 @@ void convolve_depthwise(Threads threads, const View& image, const Window& window
 }
 
 bool kernel_rows_are_contiguous(const View& image, const Window& window, const Filter& filter) {
+  // A narrow filter sums along the runs, and its results must not depend on the image's strides.
+  if (filter.shape().is_narrow() && filter.shape().inputs > kFewChannels) return false;
   return filter.shape().groups == 1 && window.dilations.back() == 1 && image.strides.back() == image.shape[1] &&
          window.stays_inside(image, window.rank() - 1);
 }
@@ -49,7 +80,8 @@ bool FilterShape::is_narrow() const {
   return outputs * 4 <= kernels().lanes && run_length >= kernels().lanes;
 }
 
-Filter::Filter(const View& weights, int64_t groups, Allocator allocate) : shape_(weights.shape, groups) {
+Filter::Filter(const View& weights, int64_t groups, Accuracy accuracy, Allocator allocate)
+    : shape_(weights.shape, groups) {
   if (shape_.is_narrow()) {
     memory_ = allocate(element_count(weights.shape) * sizeof(float));
     const Axes channels_last = order_with_innermost(weights.rank(), 1);
@@ -59,22 +91,21 @@ Filter::Filter(const View& weights, int64_t groups, Allocator allocate) : shape_
   }
   if (shape_.is_depthwise()) {
     memory_ = allocate(Panels::size(shape_.taps, groups) * sizeof(float));
-    pack_channels(weights, {0, groups}, panels(0).data);
+    pack_channels(weights, {0, groups}, reinterpret_cast<float*>(memory_.get()));
     return;
   }
-  memory_ = allocate(groups * Panels::size(shape_.taps * shape_.inputs, shape_.outputs) * sizeof(float));
-  for (int64_t group = 0; group < groups; ++group) {
-    const int64_t first = group * shape_.outputs;
-    for (int64_t column = 0; column < shape_.outputs; column += kernels().panel_width) {
-      const int64_t last_column = std::min(column + kernels().panel_width, shape_.outputs);
-      pack_channels(weights, {first + column, first + last_column}, panels(group).at(0, column));
-    }
+  if (groups > 1 || (shape_.taps > 1 && shape_.inputs % kLineFloats != 0)) accuracy = Accuracy::Direct;
+  for (int64_t first = 0; first < weights.shape[0]; first += shape_.outputs) {
+    const auto source = [&](Interval some, float* panel) {
+      pack_channels(weights, {first + some.first, first + some.last}, panel);
+    };
+    matrices_.emplace_back(accuracy, shape_.taps * shape_.inputs, shape_.outputs, source, allocate);
   }
 }
 
-Panels Filter::panels(int64_t group) const {
-  const int64_t depth = shape_.taps * shape_.inputs;
-  return {reinterpret_cast<float*>(memory_.get()) + group * Panels::size(depth, shape_.outputs), depth, shape_.outputs};
+const char* Filter::method() const {
+  if (!matrices_.empty()) return *matrices_[0].method() == 0 ? "direct" : matrices_[0].method();
+  return shape_.is_narrow() ? "narrow" : "depthwise";
 }
 
 void Filter::pack_channels(const View& weights, Interval channels, float* to) {
@@ -92,6 +123,7 @@ void Filter::pack_channels(const View& weights, Interval channels, float* to) {
 }
 
 void convolve(Threads threads, const View& image, const Window& window, const Filter& filter, const Destination& out) {
+  if (convolves_planes(window, filter.shape())) return convolve_planes(threads, image, window, filter, out);
   const bool is_narrow = filter.shape().is_narrow();
   if (filter.shape().is_depthwise() && !is_narrow) return convolve_depthwise(threads, image, window, filter, out);
 
@@ -107,12 +139,14 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
     const Destination group_out = out.part(0, out.rows(), group * outputs, outputs);
     if (pixel_stride) {
       const float* rows = image.as<float>() + block.row * *pixel_stride + group * inputs;
-      return multiply_block(LeftRows::plain(rows, *pixel_stride, inputs), filter.panels(group), group_out, block);
+      return filter.matrix(group).multiply_block(LeftRows::plain(rows, *pixel_stride, inputs), group_out, block);
     }
     const PaddingPixel zeros(run_length * filter.shape().groups, 0.0f);
     const TapTable table(runs, image, zeros.data(), block.row, block.rows);
-    multiply_block(LeftRows::windowed(table.taps(group * inputs), run_length), filter.panels(group), group_out, block);
+    filter.matrix(group).multiply_block(LeftRows::windowed(table.taps(group * inputs), run_length), group_out, block);
   };
+  if (filter.shape().groups == 1)
+    return filter.matrix(0).for_each_block(threads, out.rows(), [&](const BlockRange& block) { compute(0, block); });
   for_each_block(threads, filter.shape().groups, out.rows(), window.tap_count() * inputs, outputs, compute);
 }
 

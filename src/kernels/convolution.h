@@ -1,8 +1,9 @@
 // Convolution over channels-last images, by whichever method is cheapest.
 #pragma once
 
-#include "base/integers.h"
-#include "kernels/matrix.h"
+#include <vector>
+
+#include "kernels/right_matrix.h"
 #include "kernels/window.h"
 
 namespace ortolan {
@@ -31,7 +32,7 @@ struct FilterShape {
 /// A convolution's weights, packed for the direct methods.
 class Filter {
  public:
-  Filter(const View& weights, int64_t groups, Allocator allocate);
+  Filter(const View& weights, int64_t groups, Accuracy accuracy, Allocator allocate);
 
   /// Copies some output channels of `weights` as [taps, inputs, channels], with the channels padded to whole vectors.
   static void pack_channels(const View& weights, Interval channels, float* to);
@@ -39,17 +40,21 @@ class Filter {
   const FilterShape& shape() const { return shape_; }
 
   /// One group's matrix, whose k runs over taps and, within each, over channels.
-  Panels panels(int64_t group) const;
+  const RightMatrix& matrix(int64_t group) const { return matrices_[group]; }
+
+  /// For profiles.
+  const char* method() const;
 
   /// The weights of a filter that is narrow or depthwise, as its kernel takes them.
   const float* weights() const { return reinterpret_cast<const float*>(memory_.get()); }
 
  private:
   FilterShape shape_;
+  std::vector<RightMatrix> matrices_;
   Memory memory_;
 };
 
-/// `image` is [batch, channels, spatial...] with contiguous channels.
+/// `image` is [batch, channels, spatial...] with contiguous channels, unless convolves_planes() holds.
 void convolve(Threads threads, const View& image, const Window& window, const Filter& filter, const Destination& out);
 
 /// Whether a copy of the image with its rows padded is worth making: with only a few channels, each kernel row can then

@@ -2,7 +2,7 @@
 
 namespace ortolan {
 
-Epilogue::Epilogue(const Program& program, const Strides& column_strides) {
+Epilogue::Epilogue(const Program& program, const Strides& column_strides, bool takes_factor) {
   int sum = 0;  // The register that the kernels' result stands for.
   auto next = program.code.begin();
   const auto is_read_later = [&] {
@@ -11,11 +11,13 @@ Epilogue::Epilogue(const Program& program, const Strides& column_strides) {
   };
   for (; next != program.code.end() && !clamp && (next->a == sum || next->b == sum) && !is_read_later(); ++next) {
     const int other = next->a == sum ? next->b : next->a;
-    const bool is_addend = next->function.opcode == Opcode::Add && other != 0 && other < program.input_count &&
-                           column_strides[other] == 1 && addends.size() < Finish::kMostAddends;
-    if (is_addend) {
+    const Opcode opcode = next->function.opcode;
+    const int64_t stride = other != 0 && other < program.input_count ? column_strides[other] : -1;
+    if (opcode == Opcode::Mul && takes_factor && sum == 0 && (stride == 0 || stride == 1)) {
+      factor = other;
+    } else if (opcode == Opcode::Add && stride == 1 && addends.size() < Finish::kMostAddends) {
       addends.push_back(other);
-    } else if (next->function.opcode == Opcode::Clamp) {
+    } else if (opcode == Opcode::Clamp) {
       clamp = next->function;
     } else {
       break;
@@ -30,6 +32,7 @@ Epilogue::Epilogue(const Program& program, const Strides& column_strides) {
 }
 
 Destination::Destination(const Block& out, const Epilogue& epilogue, std::span<const Operand> inputs) : out_(out) {
+  if (epilogue.factor) factors_ = inputs[*epilogue.factor - 1];
   for (const int input : epilogue.addends) finish_.addends[finish_.addend_count++] = inputs[input - 1];
   if (epilogue.clamp) {
     finish_.clamps = true;
@@ -62,6 +65,7 @@ void Destination::finish(int64_t row, int64_t rows, int64_t column, int64_t colu
 Destination Destination::part(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
   Destination part = *this;
   part.out_ = block(row, rows, column, columns);
+  part.factors_ = factors_at(row, column);
   part.finish_ = finish_at(row, column);
   for (Operand& input : part.inputs_) input = at(input, row, column);
   return part;

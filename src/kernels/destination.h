@@ -9,10 +9,11 @@ namespace ortolan {
 struct Epilogue {
   Epilogue() = default;
 
-  /// `column_strides` are those that the program's inputs will have.
-  Epilogue(const Program& program, const Strides& column_strides);
+  /// `column_strides` are those that the program's inputs will have. Only kernels on integers take a factor.
+  Epilogue(const Program& program, const Strides& column_strides, bool takes_factor = false);
 
-  SmallVector<int, Finish::kMostAddends> addends;  // Input numbers.
+  std::optional<int> factor;  // An input number, like the addends.
+  SmallVector<int, Finish::kMostAddends> addends;
   std::optional<Function> clamp;
   Program rest;  // Its input 0 is the sum after the addends and the clamp.
 };
@@ -39,6 +40,9 @@ class Destination {
     return finish;
   }
 
+  /// What the sums are multiplied by before they are finished.
+  Operand factors_at(int64_t row, int64_t column) const { return at(factors_, row, column); }
+
   /// Runs the rest of the epilogue on a block that the kernels have finished.
   void complete(int64_t row, int64_t rows, int64_t column, int64_t columns) const;
 
@@ -56,7 +60,10 @@ class Destination {
   }
 
  private:
+  static constexpr float kOne = 1;
+
   Block out_;
+  Operand factors_{&kOne, 0, 0};
   Finish finish_{};
   const Program* rest_ = nullptr;
   SmallVector<Operand> inputs_;

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/processor.h"
 #include "kernels/integer_kernels.h"
+#include "kernels/staged_kernels.h"
 
 namespace ortolan {
 
@@ -12,6 +13,8 @@ namespace ortolan {
 namespace avx512 {
 extern const Kernels kKernels;
 extern const IntegerKernels kIntegerKernels;
+extern const PairedKernels kPairedKernels;
+extern const BFloat16Kernels kBFloat16Kernels;
 }  // namespace avx512
 namespace avx2 {
 extern const Kernels kKernels;
@@ -70,6 +73,29 @@ const Kernels& kernels() {
   const auto mismatch = [](const Kernels* table) { return std::abs(table->lanes - integer_kernels().lanes); };
   static const Kernels& chosen = *std::ranges::min(kBestFirst, {}, mismatch);
   return chosen;
+}
+
+#if defined(__x86_64__)
+const PairedKernels* paired_kernels() {
+  return &kernels() == &avx512::kKernels ? &avx512::kPairedKernels : nullptr;
+}
+
+const BFloat16Kernels* bfloat16_kernels() {
+  return &kernels() == &avx512::kKernels && processor_supports("avx512bf16") ? &avx512::kBFloat16Kernels : nullptr;
+}
+#else
+const PairedKernels* paired_kernels() {
+  return nullptr;
+}
+
+const BFloat16Kernels* bfloat16_kernels() {
+  return nullptr;
+}
+#endif
+
+bool pairing_pays() {
+  static const bool pays = paired_kernels() != nullptr && std::string_view(processor_vendor().name) == "AMD";
+  return pays;
 }
 
 }  // namespace ortolan

@@ -111,6 +111,20 @@ struct ByteProduct {
   int32_t* out;  // Its rows are kStripWidth apart.
 };
 
+/// Rows of A as they lie, times a strip of 8-bit weights whose zero points are the middle level.
+struct DirectByteProduct {
+  ByteRows a;  // Of any length. Its data is unused if `taps` has pixels.
+  TapsOf<uint8_t> taps;
+  int64_t run_length;  // Whole quads.
+  int64_t rows;
+  int64_t columns;
+  const uint8_t* panels;
+  int64_t column_bytes;
+  const uint8_t* upcoming;
+  const int32_t* column_sums;
+  int32_t* out;  // Its rows are kStripWidth apart.
+};
+
 /// A run of tiles, each 6x6 pixels in and 4x4 out, and one panel of 3x3 weights. The strides are between points.
 struct WinogradBytes {
   static constexpr int64_t kPoints = 36;
@@ -189,12 +203,17 @@ struct IntegerKernels {
   /// Fills in a tile whose sizes and arrays are set.
   void (*prepare_tile)(const ByteRows& rows, const int32_t* weight_energies, ByteTile& tile);
   void (*multiply_bytes)(const ByteProduct& product);
+  void (*multiply_bytes_directly)(const DirectByteProduct& product);  // Needs a dot product.
   void (*depthwise)(const DepthwiseBytes& depthwise);
   void (*winograd_input)(const WinogradBytes& job);
   void (*winograd_panel)(const WinogradBytes& job);
 
-  void (*convert)(const Sums& sums, const Block& out);
+  /// To floats, which are multiplied by `factors` and then finished.
+  void (*convert)(const Sums& sums, const Operand& factors, const Finish& finish, const Block& out);
   void (*requantize)(const Sums& sums, const Requantization& requantization);
+
+  /// The least and the greatest of the elements and 0. Both are NaN if an element is.
+  void (*find_extremes)(const float* x, int64_t count, float& low, float& high);
   void (*quantize)(const float* x, int64_t count, float scale, const LevelRange& range, uint8_t* out);
   void (*look_up)(const uint8_t* table, const uint8_t* levels, int64_t count, uint8_t* out);
 };

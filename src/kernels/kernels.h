@@ -107,21 +107,64 @@ enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
 /// The element types that have vector conversions to or from float32.
 enum class Storage : uint8_t { Float16, Int8, UInt8, Int32, Other };
 
-/// A run of Winograd tiles, each 6x6 pixels in and 4x4 out. The transformed side is 36 matrices of tiles x channels.
+/// One channels-last image.
+struct Plane {
+  const float* data;
+  int64_t row_stride;
+  int64_t pixel_stride;
+  int64_t height;
+  int64_t width;
+};
+
+/// Whole output rows of a depthwise convolution whose kernel is 3, 5 or 7 wide, and moves by 1 or 2 pixels. At most
+/// half the kernel lies in the padding to either side.
+struct DepthwiseRows {
+  static constexpr int kFewestPixels = 7;
+
+  Plane image;
+  int64_t top;  // With `left`, the corner of the first window.
+  int64_t left;
+  int64_t row_step;
+  int64_t pixel_step;
+  int64_t kernel_height;
+  int64_t kernel_width;
+  const float* weights;
+  Finish finish;
+  int64_t width;
+  Block out;
+};
+
+/// One output row of a convolution, times one panel. Pixel p reads `corner[p * stride + offsets[k]]`.
+struct PlanarRow {
+  static constexpr int kFewestPixels = 12;
+
+  const float* corner;
+  int64_t stride;  // 1 or 2.
+  const int64_t* offsets;
+  int64_t depth;
+  const float* panel;
+  Finish finish;
+  Block out;
+};
+
+/// Winograd tiles, each 6x6 pixels in and 4x4 out, at their 36 points. The order is [vector of channels, tile, point].
 struct WinogradTiles {
-  float* transformed;
-  int64_t matrix_stride;
-  int64_t tile_stride;
+  static constexpr int64_t kMost = 64;
+
+  float* data;
+  int64_t vector_stride;
+  int64_t count;
   int64_t channels;
 };
 
-/// Where a tile's pixels go: pixel (y, x) is row `y * image_width + x` of `out` and of the addends.
+/// Where the pixels of tiles that lie side by side go: pixel (y, x) is row `y * image_width + x` of `out` and of the
+/// addends.
 struct WinogradOutput {
   float* data;
   int64_t pixel_stride;
   int64_t image_width;
-  int height;
-  int width;
+  int64_t height;
+  int64_t width;
   Finish finish;
 };
 
@@ -231,10 +274,17 @@ struct Kernels {
   /// Each tap is a run of `depth` elements. `weights` holds, for each column of `out`, all taps' runs.
   void (*dot_windows)(const Taps& taps, int64_t depth, const float* weights, const Block& out);
 
-  void (*winograd_input)(const Taps& taps, int64_t tile_count, const WinogradTiles& tiles);
+  void (*depthwise_rows)(const DepthwiseRows& rows);
+  void (*convolve_planar_row)(const PlanarRow& row);
 
-  /// Transforms the first tile. Returns false if it is not finite.
-  bool (*winograd_output)(const WinogradTiles& tiles, const WinogradOutput& out);
+  /// Transforms tiles that lie side by side, the first with its corner at (top, left).
+  void (*winograd_input)(const Plane& image, int64_t top, int64_t left, const WinogradTiles& tiles);
+
+  /// `weights` has the panels of each point in turn. If that is one panel, the products may replace the inputs.
+  void (*winograd_multiply)(const WinogradTiles& inputs, const float* weights, const WinogradTiles& products);
+
+  /// Returns a bit for each tile that is not finite.
+  uint64_t (*winograd_output)(const WinogradTiles& tiles, const WinogradOutput& out);
 
   void (*multiply_row)(const RowProduct& product);
   void (*step_lstm)(const CellStep& step);

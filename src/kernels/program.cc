@@ -95,6 +95,9 @@ double Program::cycles_per_element() const {
 
 void Program::run(std::span<const Operand> inputs, const Block& out) const {
   const int64_t temporaries = std::ssize(code) - 1 + std::ranges::count_if(inputs, is_gathered);
+  const auto is_one_run = [&](const Operand& input) { return input.row_stride == out.columns * input.column_stride; };
+  if (out.rows > 1 && out.row_stride == out.columns && std::ranges::all_of(inputs, is_one_run))
+    return run(inputs, {out.data, 0, 1, out.rows * out.columns});
   if (temporaries == 0) return kernels().elementwise(code[0].function, inputs[code[0].a], inputs[code[0].b], out);
 
   constexpr int64_t kCapacity = 1024;

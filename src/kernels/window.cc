@@ -105,6 +105,14 @@ int64_t TapTable<T>::most_pixels(const Window& window) {
   return std::max(kFewestPixels, kMostEntries / std::max<int64_t>(window.tap_count(), 1));
 }
 
+void for_each_row_band(Threads threads, int64_t images, int64_t height, double cycles_per_row,
+                       FunctionRef<void(int64_t, Interval)> compute) {
+  threads.for_ranges(images * height, cycles_per_row, [&](int64_t first, int64_t last) {
+    for (int64_t image = first / height; image * height < last; ++image)
+      compute(image, {std::max<int64_t>(first - image * height, 0), std::min(last - image * height, height)});
+  });
+}
+
 template <class T>
 void for_each_pixel_run(Threads threads, const Window& window, const View& image, T padding, int64_t pixels,
                         PixelRun<T> compute) {

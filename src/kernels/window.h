@@ -4,6 +4,7 @@
 // where each tap reads. Taps in the padding point at a row of neutral values, so no kernel knows about borders.
 #pragma once
 
+#include "base/integers.h"
 #include "base/memory.h"
 #include "base/threads.h"
 #include "base/view.h"
@@ -49,6 +50,16 @@ class TapTable {
   int64_t tap_count_;
   Scratch<const T*> table_;
 };
+
+/// One image of a batch that has two spatial axes and contiguous channels.
+inline Plane plane_of(const View& images, int64_t index) {
+  return {images.as<float>() + index * images.strides[0], images.strides[2], images.strides[3], images.shape[2],
+          images.shape[3]};
+}
+
+/// Shares the rows of a batch of images among threads.
+void for_each_row_band(Threads threads, int64_t images, int64_t height, double cycles_per_row,
+                       FunctionRef<void(int64_t image, Interval rows)> compute);
 
 /// A pixel of one value.
 template <class T>

@@ -1,16 +1,18 @@
 #include "kernels/winograd.h"
 
+#include <bit>
+
 #include "base/integers.h"
-#include "kernels/winograd_points.h"
+#include "kernels/copy.h"
 
 namespace ortolan {
 namespace {
 
 // Output channels are multiplied and transformed this many at a time, which bounds the memory of the products.
-constexpr int64_t kChunk = 64;
+constexpr int64_t kMostChunk = 64;
 
 // What a block's transformed tiles may take: about half of a small L2, through which the weights stream as well.
-constexpr int64_t kBlockBytes = 256 << 10;
+#define kBlockBytes (int64_t{256} << 10)
 
 /// How three taps combine into the filter's value at each of the six points.
 constexpr std::array<std::array<float, 3>, kWinogradIn> filter_transform() {
@@ -39,39 +41,17 @@ int64_t tile_count(const Window& window, int64_t batch) {
   return batch * ceil_div(window.output[0], kWinogradOut) * ceil_div(window.output[1], kWinogradOut);
 }
 
-/// Room for 36 matrices. An odd number of cache lines between them keeps a tile's 36 values in different sets of L1.
-class TileMatrices {
- public:
-  TileMatrices(int64_t tiles, int64_t channels)
-      : tile_stride_(round_up(channels, kernels().lanes)),
-        matrix_stride_((ceil_div(tiles * tile_stride_, kLine) | 1) * kLine),
-        memory_(kWinogradMatrices * matrix_stride_) {}
-
-  int64_t tile_stride() const { return tile_stride_; }
-  float* matrix(int index) const { return memory_.data() + index * matrix_stride_; }
-  WinogradTiles from(int64_t tile, int64_t channels) const {
-    return {memory_.data() + tile * tile_stride_, matrix_stride_, tile_stride_, channels};
-  }
-
- private:
-  static constexpr int64_t kLine = kAlignment / sizeof(float);
-
-  int64_t tile_stride_;
-  int64_t matrix_stride_;
-  Scratch<float> memory_;
-};
-
 }  // namespace
 
 WinogradFilter::WinogradFilter(const View& weights, Allocator allocate)
-    : inputs_(weights.shape[1]), outputs_(weights.shape[0]) {
+    : inputs_(weights.shape[1]), outputs_(weights.shape[0]), chunk_(even_piece(outputs_, kMostChunk, kLineFloats)) {
   memory_ = allocate(kWinogradMatrices * Panels::size(inputs_, outputs_) * sizeof(float));
   constexpr auto kTransform = filter_transform();
   const int64_t panel_width = kernels().panel_width;
 
   // Packing each tap as a panel first lets the transform run on long contiguous rows.
-  for (int64_t column = 0; column < outputs_; column += panel_width) {
-    const int64_t width = std::min(panel_width, outputs_ - column);
+  for (int64_t column = 0, width = 0; column < outputs_; column += width) {
+    width = std::min({panel_width, chunk_ - column % chunk_, outputs_ - column});
     const int64_t size = inputs_ * round_up(width, kernels().lanes);
     const Scratch<float> taps(9 * size);
     const Scratch<float> half_done(3 * size);
@@ -79,7 +59,7 @@ WinogradFilter::WinogradFilter(const View& weights, Allocator allocate)
     for (int y = 0; y < kWinogradIn; ++y) {
       combine(kTransform[y], taps.data(), 3 * size, 3 * size, half_done.data());
       for (int x = 0; x < kWinogradIn; ++x) {
-        float* panel = panels(column / kChunk * kChunk, y * kWinogradIn + x).at(0, column % kChunk);
+        float* panel = panels(column / chunk_ * chunk_, y * kWinogradIn + x).at(0, column % chunk_);
         combine(kTransform[x], half_done.data(), size, size, panel);
       }
     }
@@ -87,7 +67,7 @@ WinogradFilter::WinogradFilter(const View& weights, Allocator allocate)
 }
 
 Panels WinogradFilter::panels(int64_t first, int matrix) const {
-  const int64_t columns = std::min(kChunk, outputs_ - first);
+  const int64_t columns = std::min(chunk_, outputs_ - first);
   float* chunk = reinterpret_cast<float*>(memory_.get()) + kWinogradMatrices * first * inputs_;
   return {chunk + matrix * inputs_ * round_up(columns, kernels().lanes), inputs_, columns};
 }
@@ -121,86 +101,91 @@ class WinogradFilter::Job {
  public:
   Job(const WinogradFilter& filter, const View& image, const Window& window, const Filter& direct,
       const Destination& out)
-      : filter_(filter),
-        image_(image),
-        window_(window),
-        direct_(direct),
-        out_(out),
-        tiling_{{kWinogradIn, kWinogradIn},
-                {kWinogradOut, kWinogradOut},
-                {1, 1},
-                window.pads,
-                {ceil_div(window.output[0], kWinogradOut), ceil_div(window.output[1], kWinogradOut)}} {}
+      : filter_(filter), image_(image), window_(window), direct_(direct), out_(out) {}
 
   void compute(const BlockRange& block) const {
-    const PaddingPixel zeros(filter_.inputs_, 0.0f);
-    const TileMatrices inputs(block.rows, filter_.inputs_);
-    kernels().winograd_input(TapTable(tiling_, image_, zeros.data(), block.row, block.rows).taps(), block.rows,
-                             inputs.from(0, filter_.inputs_));
+    const int64_t lanes = kernels().lanes;
+    const int64_t tile_floats = kWinogradMatrices * lanes;
+    const int64_t vector_stride = block.rows * tile_floats + (block.rows % 2 == 0 ? kLineFloats : 0);
+    const int64_t input_vectors = ceil_div(filter_.inputs_, lanes);
+    const int64_t first_product = filter_.outputs_ <= kernels().panel_width && int64_t{1} ? 0 : input_vectors;
+    const Scratch<float> memory(std::max(input_vectors, first_product + filter_.chunk_ / lanes) * vector_stride);
+    const WinogradTiles inputs{memory.data(), vector_stride, block.rows, filter_.inputs_};
+    const auto part = [&](const WinogradTiles& tiles, const TileRow& row) {
+      return WinogradTiles{tiles.data + row.tiles_before * tile_floats, vector_stride,
+                           ceil_div(row.width, kWinogradOut), tiles.channels};
+    };
 
-    const TileMatrices products(block.rows, std::min(kChunk, block.columns));
-    for (int64_t channel = block.column; channel < block.column + block.columns; channel += kChunk) {
-      multiply(inputs, products, block.rows, channel);
-      for (int64_t done = 0; done < block.rows;) {
-        const int64_t tile = block.row + done;
-        const int64_t count = std::min(block.rows - done, tiling_.output[1] - tile % tiling_.output[1]);
-        write_tile_row(products.from(done, filter_.panels(channel, 0).columns), tile, count, channel);
-        done += count;
-      }
+    for_each_tile_row(block, [&](const TileRow& row) {
+      kernels().winograd_input(plane_of(image_, row.image), row.y - window_.pads[0], row.x - window_.pads[1],
+                               part(inputs, row));
+    });
+    for (int64_t channel = block.column; channel < block.column + block.columns; channel += filter_.chunk_) {
+      const Panels weights = filter_.panels(channel, 0);
+      const WinogradTiles products{memory.data() + first_product * vector_stride, vector_stride, block.rows,
+                                   weights.columns};
+      kernels().winograd_multiply(inputs, weights.data, products);
+      for_each_tile_row(block, [&](const TileRow& row) { write(part(products, row), row, channel); });
     }
   }
 
  private:
-  void multiply(const TileMatrices& inputs, const TileMatrices& products, int64_t tiles, int64_t channel) const {
-    const Kernels& simd = kernels();
-    const Panels first = filter_.panels(channel, 0);
-    const int64_t columns = round_up(first.columns, simd.lanes);
-    PanelProduct product{};
-    product.a_stride = inputs.tile_stride();
-    product.taps.count = 1;
-    product.depth = first.depth;
-    product.upcoming = first.data;  // A chunk's panels follow one another, in the order of this loop.
-    for (int matrix = 0; matrix < kWinogradMatrices; ++matrix) {
-      product.a = inputs.matrix(matrix);
-      for (int64_t column = 0; column < columns; column += simd.panel_width) {
-        const int64_t width = std::min(simd.panel_width, columns - column);
-        product.panel = std::exchange(product.upcoming, product.upcoming + width * first.depth);
-        product.out = {products.matrix(matrix) + column, products.tile_stride(), tiles, width};
-        simd.multiply_panel(product);
-      }
-    }
-  }
+  /// The output pixels of some tiles that lie side by side.
+  struct TileRow {
+    int64_t image;
+    int64_t y;
+    int64_t x;
+    int64_t height;
+    int64_t width;
+    int64_t tiles_before;  // In the block.
+  };
 
-  /// Writes `count` tiles that lie side by side.
-  void write_tile_row(WinogradTiles products, int64_t first_tile, int64_t count, int64_t channel) const {
+  void for_each_tile_row(const BlockRange& block, FunctionRef<void(const TileRow&)> use) const {
     const int64_t height = window_.output[0];
     const int64_t width = window_.output[1];
-    const int64_t tile_row = first_tile / tiling_.output[1];
-    const int64_t y = tile_row % tiling_.output[0] * kWinogradOut;
-    const int64_t first_x = first_tile % tiling_.output[1] * kWinogradOut;
-    const int64_t last_x = std::min(width, first_x + count * kWinogradOut);
-    const int64_t row_start = (tile_row / tiling_.output[0] * height + y) * width;
-    const auto rows = static_cast<int>(std::min<int64_t>(kWinogradOut, height - y));
-
-    for (int64_t x = first_x; x < last_x; x += kWinogradOut) {
-      const auto columns = static_cast<int>(std::min<int64_t>(kWinogradOut, width - x));
-      const Block corner = out_.block(row_start + x, 1, channel, products.channels);
-      const WinogradOutput tile{corner.data, corner.row_stride, width,
-                                rows,        columns,           out_.finish_at(row_start + x, channel)};
-      if (!kernels().winograd_output(products, tile)) {
-        for (int row = 0; row < rows; ++row) redo({row_start + row * width + x, columns, channel, products.channels});
-      }
-      products.transformed += products.tile_stride;
-    }
-    for (int row = 0; row < rows; ++row) {
-      out_.complete(row_start + row * width + first_x, last_x - first_x, channel, products.channels);
+    const int64_t across = ceil_div(width, kWinogradOut);
+    const int64_t down = ceil_div(height, kWinogradOut);
+    for (int64_t done = 0; done < block.rows;) {
+      const int64_t tile = block.row + done;
+      const int64_t count = std::min(block.rows - done, across - tile % across);
+      const int64_t y = tile / across % down * kWinogradOut;
+      const int64_t x = tile % across * kWinogradOut;
+      use({tile / across / down, y, x, std::min<int64_t>(kWinogradOut, height - y),
+           std::min(count * kWinogradOut, width - x), done});
+      done += count;
     }
   }
 
-  void redo(const BlockRange& pixels) const {
+  void write(const WinogradTiles& products, const TileRow& row, int64_t channel) const {
+    const int64_t width = window_.output[1];
+    const int64_t pixel = (row.image * window_.output[0] + row.y) * width + row.x;
+    const Block corner = out_.block(pixel, 1, channel, products.channels);
+    const uint64_t spoiled = kernels().winograd_output(
+        products, {corner.data, corner.row_stride, width, row.height, row.width, out_.finish_at(pixel, channel)});
+    for (int64_t y = 0; y < row.height; ++y) {
+      for (uint64_t left = spoiled; left != 0; left &= left - 1) {
+        const int64_t x = int64_t{std::countr_zero(left)} * kWinogradOut;
+        redo(pixel + y * width + x, std::min<int64_t>(kWinogradOut, row.width - x),
+             {channel, channel + products.channels});
+      }
+      out_.complete(pixel + y * width, row.width, channel, products.channels);
+    }
+  }
+
+  void redo(int64_t pixel, int64_t count, Interval channels) const {
     const PaddingPixel zeros(filter_.inputs_, 0.0f);
-    const TapTable table(window_, image_, zeros.data(), pixels.row, pixels.rows);
-    multiply_block(LeftRows::windowed(table.taps(), filter_.inputs_), direct_.panels(0), out_.without_rest(), pixels);
+    const TapTable table(window_, image_, zeros.data(), pixel, count);
+
+    // A chunk need not start where a direct panel does.
+    const int64_t first = channels.first / kernels().panel_width * kernels().panel_width;
+    const int64_t last = std::min(round_up(channels.last, kernels().panel_width), filter_.outputs_);
+    const Scratch<float> sums(count * filter_.outputs_);
+    const Destination plain({sums.data(), filter_.outputs_, count, filter_.outputs_});
+    direct_.matrix(0).multiply_block(LeftRows::windowed(table.taps(), filter_.inputs_), plain,
+                                     {0, count, first, last - first});
+    const int64_t columns = channels.last - channels.first;
+    copy_matrix({sums.data() + channels.first, filter_.outputs_, 1}, out_.block(pixel, count, channels.first, columns));
+    out_.without_rest().finish(pixel, count, channels.first, columns);
   }
 
   const WinogradFilter& filter_;
@@ -208,7 +193,6 @@ class WinogradFilter::Job {
   const Window& window_;
   const Filter& direct_;
   const Destination& out_;
-  Window tiling_;
 };
 
 void WinogradFilter::convolve(Threads threads, const View& image, const Window& window, const Filter& direct,
@@ -219,11 +203,12 @@ void WinogradFilter::convolve(Threads threads, const View& image, const Window& 
   threads = threads.for_cycles(cycles_of_products(weights * static_cast<double>(tiles)));
 
   // Every block reads all the weights, so with many channels a block outgrows L2 rather than shrink further.
-  constexpr int64_t kFewestTiles = 3 * kTileRows;
-  const int64_t bytes_per_tile = kWinogradMatrices * (inputs_ + std::min(kChunk, outputs_)) * int64_t{sizeof(float)};
-  const int64_t most_tiles = std::max(kFewestTiles, kBlockBytes / bytes_per_tile / kTileRows * kTileRows);
+  const int64_t kFewestTiles = int64_t{3} * kTileRows;
+  const int64_t bytes_per_tile = kWinogradMatrices * (inputs_ + chunk_) * int64_t{sizeof(float)};
+  const int64_t most_tiles =
+      std::clamp(kBlockBytes / bytes_per_tile, kFewestTiles, WinogradTiles::kMost) / kTileRows * kTileRows;
   const int64_t row_tiles = ceil_div(tiles, kTileRows);
-  const int64_t chunks = ceil_div(outputs_, kChunk);
+  const int64_t chunks = ceil_div(outputs_, chunk_);
 
   // Splitting the channels repeats the input transform, so it is only for when the tiles do not go round.
   int64_t down = ceil_div(tiles, most_tiles);
@@ -233,7 +218,7 @@ void WinogradFilter::convolve(Threads threads, const View& image, const Window& 
   const Job job(*this, image, window, direct, out);
   threads.for_each(down * across, [&](int64_t task) {
     const auto [tile, tile_end] = share(task % down, down, tiles, kTileRows);
-    const auto [channel, channel_end] = share(task / down, across, outputs_, kChunk);
+    const auto [channel, channel_end] = share(task / down, across, outputs_, chunk_);
     job.compute({tile, tile_end - tile, channel, channel_end - channel});
   });
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/convolution.h"
+#include "kernels/winograd_points.h"
 
 namespace ortolan {
 
@@ -24,11 +25,12 @@ class WinogradFilter {
  private:
   class Job;
 
-  /// The weights of output channels [first, first + kChunk) for one of the 36 products.
+  /// The weights of output channels [first, first + chunk_) for one of the 36 products.
   Panels panels(int64_t first, int matrix) const;
 
   int64_t inputs_;
   int64_t outputs_;
+  int64_t chunk_;
   Memory memory_;
 };
 

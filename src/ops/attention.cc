@@ -1,6 +1,5 @@
 #include "ops/attention.h"
 
-#include "kernels/attention.h"
 #include "ops/matmul.h"
 
 namespace ortolan {
@@ -29,6 +28,12 @@ const View& in_groups(Binder& binder, const View& stack, int64_t size, bool are_
 }
 
 }  // namespace
+
+OperatorPtr ScaledAttention::with_accuracy(Accuracy accuracy) const {
+  const auto copy = std::make_shared<ScaledAttention>(*this);
+  copy->setting_.accuracy = accuracy;
+  return copy;
+}
 
 OperatorPtr ScaledAttention::with_output_order(Axes order) const {
   const auto copy = std::make_shared<ScaledAttention>(*this);
@@ -79,7 +84,7 @@ void ScaledAttention::bind(Binder& binder) const {
                              in_groups(binder, binder.output(0, out_layout), sharing_heads_, false)};
   const double flops = 2.0 * static_cast<double>(element_count(shape, 0, shape.size() - 1)) *
                        static_cast<double>(length * (depth + width));
-  binder.add_step([this, views](Threads threads) { attend(threads, views, scale_, zeroes_nan_rows_); }, {"", flops});
+  binder.add_step([this, views](Threads threads) { attend(threads, views, setting_); }, {"", flops});
 }
 
 }  // namespace ortolan

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/binder.h"
+#include "kernels/attention.h"
 
 namespace ortolan {
 
@@ -8,7 +9,9 @@ namespace ortolan {
 /// the mask is optional, and Q, K and V are at least matrices.
 class ScaledAttention final : public Operator {
  public:
-  ScaledAttention(float scale, bool zeroes_nan_rows) : scale_(scale), zeroes_nan_rows_(zeroes_nan_rows) {}
+  ScaledAttention(float scale, bool zeroes_nan_rows) : setting_{scale, zeroes_nan_rows} {}
+
+  OperatorPtr with_accuracy(Accuracy accuracy) const;
 
   /// The same operator, laying out its result so that a Transpose by `order` after it is dense.
   OperatorPtr with_output_order(Axes order) const;
@@ -20,8 +23,7 @@ class ScaledAttention final : public Operator {
   void bind(Binder& binder) const override;
 
  private:
-  float scale_;
-  bool zeroes_nan_rows_;
+  AttentionSetting setting_;
   Axes output_order_;
   int64_t sharing_heads_ = 1;
 };

@@ -1,20 +1,11 @@
 #include "ops/conv.h"
 
-#include <cmath>
-
+#include "kernels/planar_convolution.h"
 #include "ops/columns.h"
 #include "ops/operators.h"
 
 namespace ortolan {
 namespace {
-
-/// Whole-number weights count or difference things, and weights of one sign average them. Their users may rely on an
-/// exact result, or on zeros staying zeros.
-bool look_designed(std::span<const float> weights) {
-  return std::ranges::all_of(weights, [](float weight) { return weight == std::trunc(weight); }) ||
-         std::ranges::all_of(weights, [](float weight) { return weight >= 0; }) ||
-         std::ranges::all_of(weights, [](float weight) { return weight <= 0; });
-}
 
 /// A channels-last copy of `image` whose rows include their padding, which `window` then no longer has.
 const View& bind_padded_rows(Binder& binder, const View& image, Window& window) {
@@ -69,12 +60,6 @@ const View& channel_bias(Binder& binder) {
 
 Conv::Conv(const Attributes& attributes) : Product(3), window_(attributes), groups_(group_count(attributes)) {}
 
-OperatorPtr Conv::with_fast_methods() const {
-  const auto copy = std::make_shared<Conv>(*this);
-  copy->allows_fast_methods_ = true;
-  return copy;
-}
-
 Dims Conv::product_shape(const Inputs& inputs) const {
   Dims shape = conv_shape(inputs, window_, groups_);
   check_bias(inputs, shape[1]);
@@ -103,15 +88,18 @@ OperatorPtr Conv::prepare(Preparation& preparation) const {
   const Inputs& inputs = preparation.inputs();
   if (!inputs.info(1).has_fixed_shape() || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0)
     return nullptr;
-  const bool wants_winograd =
-      allows_fast_methods_ && inputs.info(1).shape->size() == 4 && expects_winograd_to_pay(inputs);
+  const bool wants_winograd = accuracy_ != Accuracy::Direct && inputs.rank(1) == 4 && expects_winograd_to_pay(inputs);
+  const bool few_rows = has_few_rows(inputs.info(0).shape, 1);
   const auto pack = [&](const Tensor& weights, Allocator allocate) {
-    Filters filters{Filter(view_of(weights), computed_groups(inputs.shape(1)), allocate)};
-    if (wants_winograd && !look_designed(weights.values<float>())) filters.winograd.emplace(view_of(weights), allocate);
+    const bool uses_winograd = wants_winograd && accuracy_for(weights, false) != Accuracy::Direct;
+    const Accuracy accuracy = uses_winograd ? Accuracy::Direct : accuracy_for(weights, few_rows);
+    Filters filters{Filter(view_of(weights), computed_groups(inputs.shape(1)), accuracy, allocate)};
+    if (uses_winograd) filters.winograd.emplace(view_of(weights), allocate);
     return filters;
   };
+  const std::string form = text("filters {} {} {} {}", groups_, static_cast<int>(accuracy_), few_rows, wants_winograd);
   const auto prepared = std::make_shared<Conv>(*this);
-  prepared->filters_ = preparation.pack<Filters>(1, text("filters {} {}", groups_, wants_winograd), pack);
+  prepared->filters_ = preparation.pack<Filters>(1, form, pack);
   return prepared;
 }
 
@@ -126,28 +114,35 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
   const double flops =
       2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(filter.inputs * filter.taps);
   const Layout pixels = channels_last(shape.size(), Layout::Packing::Innermost);
+  const bool by_planes = convolves_planes(window, filter);
+  const bool by_winograd =
+      !by_planes && filters_ && filters_->winograd && WinogradFilter::pays(filter, window, shape[0]);
+  const View& x = [&]() -> const View& {
+    if (by_planes) return binder.input(0);
+    if (!by_winograd && wants_padded_rows(window, filter)) return bind_padded_rows(binder, binder.input(0), window);
+    return filter.groups == groups_ ? binder.input(0, pixels)
+                                    : bind_repeated_channels(binder, binder.input(0), filter.groups / groups_);
+  }();
 
-  if (filters_ && filters_->winograd && WinogradFilter::pays(filter, window, shape[0])) {
+  if (!filters_) {
     return binder.add_step(
-        [this, window, out, &x = binder.input(0, pixels)](Threads threads) {
-          filters_->winograd->convolve(threads, x, window, filters_->direct, out.destination());
+        [window, out, &x, &weights = binder.input(1), groups = filter.groups](Threads threads) {
+          convolve(threads, x, window, Filter(weights, groups, Accuracy::Direct, kOnHeap), out.destination());
         },
-        {"winograd", flops});
+        {"", flops});
   }
-
-  const View& x = wants_padded_rows(window, filter) ? bind_padded_rows(binder, binder.input(0), window)
-                  : filter.groups != groups_ ? bind_repeated_channels(binder, binder.input(0), filter.groups / groups_)
-                                             : binder.input(0, pixels);
-  const View* weights = filters_ ? nullptr : &binder.input(1);
-  binder.add_step(
-      [this, window, out, &x, weights, groups = filter.groups](Threads threads) {
-        if (weights == nullptr) return convolve(threads, x, window, filters_->direct, out.destination());
-        convolve(threads, x, window, Filter(*weights, groups, kOnHeap), out.destination());
-      },
-      {filter.is_narrow()      ? "narrow"
-       : filter.is_depthwise() ? "depthwise"
-                               : "direct",
-       flops});
+  const auto compute = [this, out, by_winograd](Threads threads, const View& image, const Window& part,
+                                                const Block& sums, int64_t first_pixel) {
+    const Destination destination = out.destination(sums, first_pixel);
+    if (by_winograd) return filters_->winograd->convolve(threads, image, part, filters_->direct, destination);
+    convolve(threads, image, part, filters_->direct, destination);
+  };
+  const double cycles = cycles_of_products(flops / (by_winograd ? 5 : 2));
+  binder.add_layer({&x, &out.sums(), window, by_winograd ? kWinogradOut : 1, cycles, compute},
+                   {by_winograd ? "winograd"
+                    : by_planes ? "planar"
+                                : filters_->direct.method(),
+                    flops});
 }
 
 void add_convolution(Registry& registry) {

@@ -10,9 +10,6 @@ class Conv final : public Product {
  public:
   explicit Conv(const Attributes& attributes);
 
-  /// The same operator, free to use a method that rounds where direct arithmetic would be exact.
-  OperatorPtr with_fast_methods() const;
-
   const WindowAttributes& window() const { return window_; }
   int64_t groups() const { return groups_; }
 
@@ -35,7 +32,6 @@ class Conv final : public Product {
 
   WindowAttributes window_;
   int64_t groups_;
-  bool allows_fast_methods_ = false;
   std::shared_ptr<const Filters> filters_;  // If the weights are constant.
 };
 

@@ -206,7 +206,7 @@ class ConvTranspose final : public Operator {
       swapped.shape[index + 2] = phase[index].tap_count;
       stride *= -phase[index].tap_step;
     }
-    return {swapped, groups_, allocate};
+    return {swapped, groups_, Accuracy::Direct, allocate};
   }
 
   WindowAttributes window_;

@@ -9,7 +9,6 @@
 namespace ortolan {
 namespace {
 
-// It is searched for both of its extremes while it is in L1.
 constexpr int64_t kPieceLength = 2048;
 
 /// Calls `task(piece, first, count)` on pieces of `total` elements. Each thread gets the same ones every time.
@@ -30,8 +29,7 @@ Extremes extremes_of(Threads threads, const float* x, int64_t total) {
   const int64_t pieces = ceil_div(total, kPieceLength);
   const Scratch<Extremes> of_piece(pieces);
   for_each_piece(threads, total, [&](int64_t piece, int64_t first, int64_t count) {
-    kernels().reduce_rows(Reduction::Min, {x + first, 0, 1}, 1, count, &of_piece.data()[piece].low);
-    kernels().reduce_rows(Reduction::Max, {x + first, 0, 1}, 1, count, &of_piece.data()[piece].high);
+    integer_kernels().find_extremes(x + first, count, of_piece.data()[piece].low, of_piece.data()[piece].high);
   });
   Extremes all;
   for (const auto& [low, high] : std::span(of_piece.data(), pieces))

@@ -81,7 +81,9 @@ class IntegerConv final : public PackingProduct<ByteFilter> {
   void bind_sums(Binder& binder, const Shape& shape, Reader read) const override {
     const Inference& node = binder.node();
     const FilterShape filter(to_shape(node.shape(kWeights)), groups_);
-    const View& x = binder.input(kData, channels_last(shape.size(), Layout::Packing::Innermost));
+    const View& x = packed_ && packed_->reads_planes()
+                        ? binder.input(kData)
+                        : binder.input(kData, channels_last(shape.size(), Layout::Packing::Innermost));
     const View* x_zero = optional_input(binder, kDataZero);
     const View* weights = packed_ ? nullptr : &binder.input(kWeights);
     const View* zeros = packed_ ? nullptr : optional_input(binder, kWeightZero);
@@ -213,8 +215,8 @@ void IntegerProduct::bind_product(Binder& binder, const Shape& shape, const Prod
               const Block block = all.block(row, sums.rows, column, sums.columns);
               if (!gives_floats)
                 return copy_matrix({reinterpret_cast<const float*>(sums.data), sums.row_stride, 1}, block);
-              integer_kernels().convert(sums, block);
-              all.finish(row, sums.rows, column, sums.columns);
+              integer_kernels().convert(sums, all.factors_at(row, column), all.finish_at(row, column), block);
+              all.complete(row, sums.rows, column, sums.columns);
             });
 }
 

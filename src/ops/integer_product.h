@@ -31,6 +31,7 @@ class IntegerProduct : public Product {
   IntegerProduct() : Product(kInputCount, DataType::Int32) {}
 
  private:
+  bool takes_factor() const final { return true; }
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const final;
 };
 

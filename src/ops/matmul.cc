@@ -1,5 +1,7 @@
 #include "ops/matmul.h"
 
+#include <functional>
+
 #include "base/integers.h"
 #include "kernels/matrix.h"
 #include "ops/linear_algebra.h"
@@ -50,6 +52,7 @@ class MatrixProduct : public Product {
   OperatorPtr prepare(Preparation& preparation) const override {
     const Inputs& inputs = preparation.inputs();
     if (!inputs.info(1).has_fixed_shape() || !accepts_rank(inputs.rank(1))) return nullptr;
+    if (inputs.rank(1) == 2) return prepare_matrix(preparation);
     const auto pack = [&](const Tensor& weights, Allocator allocate) {
       const View b = right_matrices(view_of(weights));
       const PackedStack stack(b.shape);
@@ -57,7 +60,7 @@ class MatrixProduct : public Product {
       stack.pack(Threads(1), b, reinterpret_cast<float*>(memory.get()));
       return memory;
     };
-    const auto packed = preparation.pack<Memory>(1, transposes_b_ ? "transposed panels" : "panels", pack);
+    const auto packed = preparation.pack<Memory>(1, "panels", pack);
     if (!packed) return nullptr;
     const auto prepared = std::static_pointer_cast<MatrixProduct>(clone());
     prepared->packed_ = Memory(packed, packed->get());
@@ -86,6 +89,20 @@ class MatrixProduct : public Product {
     return rank - 1;
   }
 
+  OperatorPtr prepare_matrix(Preparation& preparation) const {
+    const std::optional<Dims>& a = preparation.inputs().info(0).shape;
+    const bool few_rows = a && has_few_rows(a, transposes_a_ ? 0 : a->size() - 1);
+    const auto pack = [&](const Tensor& weights, Allocator allocate) {
+      const View b = right_matrices(view_of(weights));
+      return RightMatrix(accuracy_for(weights, few_rows), {b.as<float>(), b.strides[0], b.strides[1]}, b.shape[0],
+                         b.shape[1], allocate);
+    };
+    const std::string form = text("matrix {} {} {}", transposes_b_, static_cast<int>(accuracy_), few_rows);
+    const auto prepared = std::static_pointer_cast<MatrixProduct>(clone());
+    prepared->matrix_ = preparation.pack<RightMatrix>(1, form, pack);
+    return prepared;
+  }
+
   /// B as [..., depth, columns].
   View right_matrices(View b) const {
     if (b.rank() == 1) {
@@ -109,25 +126,28 @@ class MatrixProduct : public Product {
   }
 
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override {
+    const View* given = transposes_a_ ? &binder.transpose(binder.input(0), {1, 0}) : &binder.input(0);
+    if (given->rank() == 1) given = &binder.reshape(*given, {1, given->shape[0]});
+    const int64_t depth = given->shape.back();
+    const StepNote note{matrix_ ? matrix_->method() : "",
+                        2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(depth)};
+    const Axes order = row_major_order(given->rank());
+    const auto bind_rows = [&](const auto& multiply_rows) {
+      const View& a = binder.conform(*given, {order, Layout::Packing::Rows});
+      const int64_t stride = row_stride(a.shape, a.strides, order).value_or(0);
+      binder.add_step([=, &a](Threads threads) { multiply_rows(threads, a.as<float>(), stride, out.destination()); },
+                      note);
+    };
+    if (matrix_) return bind_rows(std::bind_front(&RightMatrix::multiply, matrix_.get()));
+
     const Shape declared_b = to_shape(binder.node().shape(1));
     const Shape b_shape = right_matrices({nullptr, DataType::Float32, declared_b, declared_b}).shape;
     const PackedStack stack(b_shape);
     const View& packed = bind_right(binder, stack);
-
-    const View* given = transposes_a_ ? &binder.transpose(binder.input(0), {1, 0}) : &binder.input(0);
-    if (given->rank() == 1) given = &binder.reshape(*given, {1, given->shape[0]});
-    const int64_t depth = given->shape.back();
-    const StepNote note{"", 2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(depth)};
-    const Axes order = row_major_order(given->rank());
-
     if (element_count(b_shape, 0, b_shape.size() - 2) == 1) {
-      const View& a = binder.conform(*given, {order, Layout::Packing::Rows});
-      const int64_t stride = row_stride(a.shape, a.strides, order).value_or(0);
-      return binder.add_step(
-          [=, &a, &packed](Threads threads) {
-            multiply(threads, a.as<float>(), stride, stack.panels(packed.as<float>(), 0), out.destination());
-          },
-          note);
+      return bind_rows([stack, &packed](Threads threads, const float* a, int64_t stride, const Destination& to) {
+        multiply(threads, a, stride, stack.panels(packed.as<float>(), 0), to);
+      });
     }
 
     // Each product of the batch picks its A by strides, and its B by number, which strides can count as well.
@@ -159,7 +179,8 @@ class MatrixProduct : public Product {
 
   bool transposes_a_;
   bool transposes_b_;
-  Memory packed_;
+  std::shared_ptr<const RightMatrix> matrix_;  // If B is one constant matrix.
+  Memory packed_;                              // If it is constant, but of another rank.
 };
 
 class MatMul final : public MatrixProduct {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/integers.h"
+#include "kernels/destination.h"
 #include "ops/cast.h"
 #include "ops/columns.h"
 #include "ops/compose.h"
@@ -51,26 +52,36 @@ class Pool : public Operator {
 
   /// For float32. Returns the output.
   const View& bind_vector_kernel(Binder& binder, Reduction reduction, float padding) const {
-    return bind_channels_last(binder, padding,
-                              [=](const Taps& taps, float* out, int64_t stride, int64_t pixels, int64_t channels) {
-                                kernels().pool(reduction, taps, {out, stride, pixels, channels});
-                              });
+    const size_t rank = binder.node().rank(0);
+    const View& x = binder.input(0, channels_last(rank, Layout::Packing::Innermost));
+    const View& out = binder.output(0, channels_last(rank, Layout::Packing::Rows));
+    const Window geometry = window(binder.node()).without_idle_taps(x);
+    const auto compute = [=](Threads threads, const View& image, const Window& part, const Block& pixels, int64_t) {
+      for_each_pixel_run(threads, part, image, padding, pixels.rows,
+                         [&](const Taps& taps, int64_t pixel, int64_t count) {
+                           kernels().pool(reduction, taps, Destination(pixels).block(pixel, count, 0, pixels.columns));
+                         });
+    };
+    const double cycles = static_cast<double>(element_count(out.shape)) * static_cast<double>(geometry.tap_count()) /
+                          static_cast<double>(kernels().lanes);
+    binder.add_layer({&x, &out, geometry, 1, cycles, compute}, {});
+    return out;
   }
 
-  template <class T, class Kernel>
-  const View& bind_channels_last(Binder& binder, T padding, Kernel kernel) const {
+  template <class T>
+  void bind_largest_bytes(Binder& binder) const {
     const size_t rank = binder.node().rank(0);
     const View& x = binder.input(0, channels_last(rank, Layout::Packing::Innermost));
     const View& out = binder.output(0, channels_last(rank, Layout::Packing::Rows));
     const int64_t stride = row_stride(out.shape, out.strides, order_with_innermost(rank, 1)).value_or(0);
     binder.add_step([=, &x, &out, window = window(binder.node()).without_idle_taps(x)](Threads threads) {
       const int64_t channels = out.shape[1];
-      for_each_pixel_run(threads, window, x, padding, element_count(out.shape) / channels,
-                         [&](const TapsOf<T>& taps, int64_t pixel, int64_t count) {
-                           kernel(taps, out.as<T>() + pixel * stride, stride, count, channels);
+      for_each_pixel_run(threads, window, x, static_cast<uint8_t>(std::numeric_limits<T>::lowest()),
+                         element_count(out.shape) / channels,
+                         [&](const TapsOf<uint8_t>& taps, int64_t pixel, int64_t count) {
+                           largest_bytes<T>(taps, out.as<uint8_t>() + pixel * stride, stride, count, channels);
                          });
     });
-    return out;
   }
 
  private:
@@ -96,9 +107,7 @@ class MaxPool final : public Pool {
       return;
     }
     if (size_of(node.type(0)) == 1 && node.output_count() == 1) {
-      const bool is_signed = node.type(0) == DataType::Int8;
-      bind_channels_last<uint8_t>(binder, is_signed ? INT8_MIN : 0,
-                                  is_signed ? largest_bytes<int8_t> : largest_bytes<uint8_t>);
+      node.type(0) == DataType::Int8 ? bind_largest_bytes<int8_t>(binder) : bind_largest_bytes<uint8_t>(binder);
       return;
     }
     const View* indices = node.output_count() == 2 ? &binder.dense_output(1) : nullptr;

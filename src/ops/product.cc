@@ -1,6 +1,19 @@
 #include "ops/product.h"
 
+#include <cmath>
+
 namespace ortolan {
+namespace {
+
+/// Whole-number weights count or difference things, and weights of one sign average them. Their users may rely on an
+/// exact result, or on zeros staying zeros.
+bool look_designed(std::span<const float> weights) {
+  return std::ranges::all_of(weights, [](float weight) { return weight == std::trunc(weight); }) ||
+         std::ranges::all_of(weights, [](float weight) { return weight >= 0; }) ||
+         std::ranges::all_of(weights, [](float weight) { return weight <= 0; });
+}
+
+}  // namespace
 
 void ProductOutput::Tail::then(const Program& next, const Views& next_operands) {
   Program joined{program.input_count + static_cast<int>(next_operands.size()), {}};
@@ -33,7 +46,7 @@ bool ProductOutput::can_fuse(const Tail& tail, const Shape& shape, const Axes& o
                              [&](const View* view) { return as_matrix(*view, shape, order, is_column).has_value(); });
 }
 
-ProductOutput::ProductOutput(const View& sums, const Axes& order, bool is_column, const Tail& tail)
+ProductOutput::ProductOutput(const View& sums, const Axes& order, bool is_column, const Tail& tail, bool takes_factor)
     : sums_(as_matrix(sums, sums.shape, order, is_column).value()), columns_(is_column ? 1 : sums.shape[order.back()]) {
   rows_ = element_count(sums.shape) / columns_;
   Strides column_strides{1};
@@ -41,20 +54,39 @@ ProductOutput::ProductOutput(const View& sums, const Axes& order, bool is_column
     operands_.push_back(as_matrix(*operand, sums.shape, order, is_column).value());
     column_strides.push_back(operands_.back().column_stride);
   }
-  epilogue_ = Epilogue(tail.program, column_strides);
+  epilogue_ = Epilogue(tail.program, column_strides, takes_factor);
 }
 
-Destination ProductOutput::destination() const {
+Destination ProductOutput::destination(const Block& out, int64_t first_row) const {
   SmallVector<Operand> operands;
   for (const Matrix& operand : operands_)
-    operands.push_back({operand.view->as<float>(), operand.row_stride, operand.column_stride});
-  return {{sums_.view->as<float>(), sums_.row_stride, rows_, columns_}, epilogue_, operands};
+    operands.push_back(at({operand.view->as<float>(), operand.row_stride, operand.column_stride}, first_row, 0));
+  return {out, epilogue_, operands};
 }
 
 OperatorPtr Product::followed_by(Program program) const {
   const std::shared_ptr<Product> fused = clone();
   fused->follower_ = std::move(program);
   return fused;
+}
+
+OperatorPtr Product::with_accuracy(Accuracy accuracy) const {
+  const std::shared_ptr<Product> copy = clone();
+  copy->accuracy_ = accuracy;
+  return copy;
+}
+
+Accuracy Product::accuracy_for(const Tensor& weights, bool has_few_rows) const {
+  if (accuracy_ == Accuracy::Direct || (accuracy_ == Accuracy::Float32 && has_few_rows)) return Accuracy::Direct;
+  return look_designed(weights.values<float>()) ? Accuracy::Direct : accuracy_;
+}
+
+bool Product::has_few_rows(const std::optional<Dims>& shape, size_t column_axis) {
+  if (!shape || column_axis >= shape->size()) return false;
+  Dims rows = *shape;
+  rows[column_axis] = 1;
+  const Dim count = product(rows);
+  return count.is_number() && count.number() < 2 * kStagedRows;
 }
 
 void Product::infer_types(Inference& node) const {
@@ -86,7 +118,7 @@ void Product::bind(Binder& binder) const {
 
   if (shape == binder.output_shape() && ProductOutput::can_fuse(tail, shape, order, !columns)) {
     const View& out = binder.output(0, {order, columns ? Layout::Packing::Rows : Layout::Packing::Dense});
-    return bind_product(binder, shape, ProductOutput(out, order, !columns, tail));
+    return bind_product(binder, shape, ProductOutput(out, order, !columns, tail, takes_factor()));
   }
 
   // The operands widen the result, or vary in a way that rows and columns cannot express.

@@ -1,7 +1,7 @@
 // What matrix products and convolutions share: elementwise work after them is done while the sums are in cache.
 #pragma once
 
-#include "kernels/destination.h"
+#include "kernels/right_matrix.h"
 #include "ops/elementwise.h"
 
 namespace ortolan {
@@ -19,12 +19,19 @@ class ProductOutput {
   };
 
   /// `order` ends in the axis of the columns; if `is_column`, there is no such axis and the matrix has one column.
-  ProductOutput(const View& sums, const Axes& order, bool is_column, const Tail& tail);
+  ProductOutput(const View& sums, const Axes& order, bool is_column, const Tail& tail, bool takes_factor = false);
 
   /// Whether each operand, broadcast to `shape`, can be walked as a matrix.
   static bool can_fuse(const Tail& tail, const Shape& shape, const Axes& order, bool is_column);
 
-  Destination destination() const;
+  Destination destination() const {
+    return destination({sums_.view->as<float>(), sums_.row_stride, rows_, columns_}, 0);
+  }
+
+  /// For the rows from `first_row` on, which go to `out` instead.
+  Destination destination(const Block& out, int64_t first_row) const;
+
+  const View& sums() const { return *sums_.view; }
 
  private:
   struct Matrix {
@@ -47,6 +54,7 @@ class Product : public Operator {
   /// The same operator followed by `program`, whose input 0 is this one's result and whose others are the node's inputs
   /// from own_input_count() on.
   OperatorPtr followed_by(Program program) const;
+  OperatorPtr with_accuracy(Accuracy accuracy) const;
   bool is_followed() const { return follower_.has_value(); }
   size_t own_input_count() const { return own_input_count_; }
 
@@ -67,9 +75,19 @@ class Product : public Operator {
   /// The operator's own elementwise work, such as adding a bias.
   virtual void add_own_tail(Binder& /*binder*/, ProductOutput::Tail& /*tail*/) const {}
 
+  /// Whether its kernel can multiply the sums by an operand.
+  virtual bool takes_factor() const { return false; }
+
   virtual void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const = 0;
 
+  /// What the operator's own rounding comes to for these weights, and for as many rows as the product has.
+  Accuracy accuracy_for(const Tensor& weights, bool has_few_rows) const;
+
+  /// Whether the rows, which run along all axes of `shape` but `column_axis`, are too few to repay staging them.
+  static bool has_few_rows(const std::optional<Dims>& shape, size_t column_axis);
+
   DataType element_type_;
+  Accuracy accuracy_ = Accuracy::Direct;
 
  private:
   size_t own_input_count_;

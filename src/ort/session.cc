@@ -107,6 +107,8 @@ Model Session::load(const Source& source, const OrtSessionOptions& options) cons
   Options engine = options.engine;
   engine.threads = threading_.threads;
   engine.rewrite &= !options.config.is_on("session.disable_quant_qdq");
+  if (const std::string precision = options.config.at("ortolan.precision"); !precision.empty())
+    engine.precision = precision_named(precision);
   engine.data_folder = options.config.at("session.model_external_initializers_file_folder_path");
   engine.operators = custom_operators(options, logger_, engine.threads);
   if (shared_allocator_)

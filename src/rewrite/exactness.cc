@@ -1,8 +1,10 @@
-// Winograd adds rounding noise where direct arithmetic may be exact, as when a kernel of halves counts the pixels of a
-// mask. That noise matters if it can reach a function with a step or a pole with no other matrix product between.
+// Winograd's methods add rounding noise where direct arithmetic may be exact, as when a kernel of halves counts the
+// pixels of a mask. That noise matters if it can reach a function with a step or a pole with no other matrix product
+// between.
 #include <ranges>
 
-#include "ops/conv.h"
+#include "ops/attention.h"
+#include "ops/product.h"
 #include "ops/reduce.h"
 #include "rewrite/rewrite.h"
 
@@ -30,13 +32,16 @@ Need passed_on(const Node& node, Need need) {
 
 }  // namespace
 
-void allow_fast_convolution(Graph& graph) {
+void allow_fast_products(Graph& graph, Precision precision) {
+  const Accuracy accuracy = precision == Precision::BFloat16 ? Accuracy::BFloat16 : Accuracy::Float32;
   std::vector<Need> needs(graph.values().size(), Need::Nothing);
   for (Node& node : std::views::reverse(graph.nodes())) {
     Need need = Need::Nothing;
     for (const Value* output : node.outputs) need = std::max(need, needs[output->id]);
-    if (const auto* conv = node.as<Conv>(); conv != nullptr && need == Need::Nothing)
-      node.op = conv->with_fast_methods();
+    if (const auto* product = node.as<Product>(); product != nullptr && need == Need::Nothing)
+      node.op = product->with_accuracy(accuracy);
+    if (const auto* attention = node.as<ScaledAttention>(); attention != nullptr && need == Need::Nothing)
+      node.op = attention->with_accuracy(accuracy);
 
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       if (const Value* input = node.inputs[index])

@@ -2,7 +2,7 @@
 
 namespace ortolan {
 
-std::vector<Node> rewrite(Lowering& lowering, Threads threads) {
+std::vector<Node> rewrite(Lowering& lowering, Precision precision, Threads threads) {
   std::vector<Node> written = simplify(lowering, threads);
   Graph& graph = lowering.graph();
   use_integer_products(graph);
@@ -14,7 +14,7 @@ std::vector<Node> rewrite(Lowering& lowering, Threads threads) {
   recognize_attention(graph);
   share_key_heads(graph);
   rejoin_splits(graph);
-  allow_fast_convolution(graph);
+  allow_fast_products(graph, precision);
   fuse_chains(graph);
   fuse_epilogues(graph);
   fuse_casts(graph);

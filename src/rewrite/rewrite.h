@@ -1,13 +1,15 @@
 // From a graph to a faster one that gives the same results for every input that the first accepts.
 #pragma once
 
+#include <ortolan/options.h>
+
 #include "base/threads.h"
 #include "graph/lowering.h"
 
 namespace ortolan {
 
 /// Lowers the graph and runs all the passes below, in their order. Returns its nodes as they were before any rewrite.
-std::vector<Node> rewrite(Lowering& lowering, Threads threads);
+std::vector<Node> rewrite(Lowering& lowering, Precision precision, Threads threads);
 
 /// Lowers each node, and then folds it away if its result is known: as a constant, or as an expression over shapes.
 std::vector<Node> simplify(Lowering& lowering, Threads threads);
@@ -33,8 +35,8 @@ void share_key_heads(Graph& graph);
 /// Has a Concat take a whole tensor in place of all its pieces.
 void rejoin_splits(Graph& graph);
 
-/// Lets convolutions round differently wherever nothing depends on their results being exact.
-void allow_fast_convolution(Graph& graph);
+/// Lets products and convolutions round differently wherever nothing depends on their results being exact.
+void allow_fast_products(Graph& graph, Precision precision);
 
 /// Merges runs of float32 elementwise nodes into one program, and then programs into the products before them.
 void fuse_chains(Graph& graph);

@@ -1,6 +1,7 @@
 #include "runtime/engine.h"
 
 #include <chrono>
+#include <cstdlib>
 
 #include "base/processor.h"
 #include "kernels/kernels.h"
@@ -38,6 +39,13 @@ std::vector<Port> completed(std::vector<Port> outputs, const Body& body) {
   return outputs;
 }
 
+Precision precision_of(const Options& options) {
+  if (options.precision) return *options.precision;
+  const char* name = std::getenv("ORTOLAN_PRECISION");
+  if (name == nullptr || *name == '\0') return Precision::Float32;
+  return with_context([] { return std::string("ORTOLAN_PRECISION"); }, [&] { return precision_named(name); });
+}
+
 StepObserver observer_for(std::vector<StepProfile>* steps) {
   if (steps == nullptr) return nullptr;
   using Clock = std::chrono::steady_clock;
@@ -72,7 +80,7 @@ std::shared_ptr<const Model::Engine> Model::Engine::load(const onnx::Source& sou
 
 Model::Engine::Engine(onnx::StoredModel stored, const Options& options)
     : threads_(options.threads == 0 ? usable_cores() : options.threads),
-      runner_(std::move(stored.graph), {options.rewrite, threads_, options.allocator}),
+      runner_(std::move(stored.graph), {options.rewrite, precision_of(options), threads_, options.allocator}),
       inputs_(std::move(stored.inputs), "input"),
       optional_inputs_(std::move(stored.optional_inputs), "input"),
       outputs_(completed(std::move(stored.outputs), runner_), "output"),

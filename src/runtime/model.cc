@@ -5,6 +5,12 @@
 
 namespace ortolan {
 
+Precision precision_named(std::string_view name) {
+  if (name == "float32") return Precision::Float32;
+  if (name == "bfloat16") return Precision::BFloat16;
+  fail(ErrorKind::InvalidArgument, "the precision is '{}', but must be float32 or bfloat16", name);
+}
+
 Model::Model(const std::filesystem::path& file, const Options& options)
     : engine_(Engine::load(onnx::Source(file, options.data_folder), options)) {}
 

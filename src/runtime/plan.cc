@@ -10,14 +10,14 @@
 
 namespace ortolan {
 
-Plan::Plan(Graph graph, const Setting& setting) : graph_(std::move(graph)), allocator_(setting.allocator) {
+Plan::Plan(Graph graph, const Setting& setting) : graph_(std::move(graph)), setting_(setting) {
   const auto compile = [&](Graph body) {
-    return std::make_shared<Runner>(std::move(body),
-                                    Setting{setting.rewrites, setting.threads, setting.allocator, true});
+    return std::make_shared<Runner>(
+        std::move(body), Setting{setting.rewrites, setting.precision, setting.threads, setting.allocator, true});
   };
   Lowering lowering(graph_, {standard_operators(), compile, setting.is_subgraph});
   if (setting.rewrites) {
-    written_nodes_ = rewrite(lowering, setting.threads);
+    written_nodes_ = rewrite(lowering, setting.precision, setting.threads);
   } else {
     lowering.run([&](const Node& node) { written_nodes_.push_back(node); });
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ortolan/options.h>
+
 #include "base/threads.h"
 #include "graph/graph.h"
 
@@ -19,6 +21,7 @@ class Plan {
 
   struct Setting {
     bool rewrites;
+    Precision precision;
     Threads threads;
     UserAllocator allocator;
     bool is_subgraph = false;
@@ -28,7 +31,9 @@ class Plan {
 
   const Graph& graph() const { return graph_; }
   const std::vector<const Node*>& nodes() const { return nodes_; }
-  const UserAllocator& allocator() const { return allocator_; }
+  bool rewrites() const { return setting_.rewrites; }
+  Threads threads() const { return setting_.threads; }
+  const UserAllocator& allocator() const { return setting_.allocator; }
   const Usage& usage(const Value& value) const { return usages_[value.id]; }
 
   /// The input, if there is one, whose memory that output may have without any copy: a cache that grows in place.
@@ -42,7 +47,7 @@ class Plan {
   void index_nodes();
 
   Graph graph_;
-  UserAllocator allocator_;
+  Setting setting_;
   std::vector<Node> written_nodes_;
   std::vector<const Node*> nodes_;
   std::vector<Usage> usages_;

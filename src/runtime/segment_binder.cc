@@ -28,6 +28,7 @@ class SegmentBinder final : public Binder {
       if (segment_.steps.size() > first_step) record_origin(inferred.inference, first_step);
       ++time_;
     }
+    chain_layers();
     place_buffers();
   }
 
@@ -59,7 +60,58 @@ class SegmentBinder final : public Binder {
 
   void add_step(Step step, StepNote note) override { segment_.steps.push_back({std::move(step), note, nullptr}); }
 
+  void add_layer(WindowLayer layer, StepNote note) override {
+    if (layer.window.rank() == 2 && plan_.rewrites()) {
+      const bool follows = !layers_.empty() && layers_.back().step + 1 == segment_.steps.size() &&
+                           layers_.back().layer.output == layer.input && layers_.back().result == node_->inputs[0] &&
+                           node_->inputs[0]->use_count == 1;
+      layers_.push_back({layer, &node_->output(), segment_.steps.size(), time_, follows});
+    }
+    Binder::add_layer(std::move(layer), note);
+  }
+
  private:
+  struct BoundLayer {
+    WindowLayer layer;
+    const Value* result;
+    size_t step;
+    size_t time;
+    bool is_sole_reader;  // Of the layer before it.
+  };
+
+  void chain_layers() {
+    for (size_t first = 0, last = 0; first < layers_.size(); first = last) {
+      std::vector<WindowLayer> layers{layers_[first].layer};
+      std::optional<BandChain> longest;
+      for (last = first + 1; last < layers_.size() && layers_[last].is_sole_reader; ++last) {
+        layers.push_back(layers_[last].layer);
+        BandChain chain(layers, plan_.threads().size());
+        if (!chain.pays()) break;
+        longest = std::move(chain);
+      }
+      if (longest) replace_layers(std::span(layers_).subspan(first, last - first), std::move(*longest));
+    }
+    std::erase_if(segment_.steps, [](const Segment::BoundStep& step) { return !step.run; });
+  }
+
+  /// The chain becomes the last layer's step, and works in what was the first layer's output.
+  void replace_layers(std::span<const BoundLayer> layers, BandChain chain) {
+    const size_t begin = layers.front().time;
+    const size_t end = layers.back().time;
+    for (Lifetime& buffer : lifetimes_) {
+      if (buffer.last >= begin && buffer.last < end) buffer.last = end;
+    }
+    Segment::BoundStep& step = segment_.steps[layers.back().step];
+    for (const BoundLayer& inner : layers.first(layers.size() - 1)) {
+      lifetimes_[placement(*inner.layer.output).buffer].bytes = 0;
+      step.note.flops += std::exchange(segment_.steps[inner.step], {}).note.flops;
+    }
+    const View& memory = *layers.front().layer.output;
+    lifetimes_[placement(memory).buffer].bytes = chain.working_bytes();
+    step.run = [chain = std::move(chain), &memory](Threads threads) { chain.run(threads, memory.as<float>()); };
+    step.note.method = "banded";
+  }
+
   static const PlacedView& placement(const View& view) { return static_cast<const PlacedView&>(view); }
 
   bool start_together(const View& a, const View& b) const override {
@@ -177,6 +229,7 @@ class SegmentBinder final : public Binder {
   Segment& segment_;
   const Node* node_ = nullptr;
   size_t time_ = 0;
+  std::vector<BoundLayer> layers_;
   std::vector<Lifetime> lifetimes_;
   std::vector<const Value*> buffer_tensors_;
   std::unordered_map<const Node*, std::vector<int64_t>> joined_starts_;

@@ -1,3 +1,4 @@
+#include "kernels/planar_convolution.h"
 #include "kernels/winograd.h"
 #include "support.h"
 
@@ -7,10 +8,12 @@ namespace {
 /// A random convolution, with its result by plain loops.
 class ConvolutionProblem {
  public:
-  ConvolutionProblem(Random& random, Window window, const Shape& image_shape, int64_t outputs, int64_t groups)
+  ConvolutionProblem(Random& random, Window window, const Shape& image_shape, int64_t outputs, int64_t groups,
+                     bool is_planar = false)
       : window_(std::move(window)),
         groups_(groups),
-        image_(random, image_shape, order_with_innermost(image_shape.size(), 1)),
+        image_(random, image_shape,
+               is_planar ? row_major_order(image_shape.size()) : order_with_innermost(image_shape.size(), 1)),
         weights_(random, weight_shape(outputs, image_shape[1] / groups)),
         bias_(random, {outputs}) {}
 
@@ -48,14 +51,14 @@ class ConvolutionProblem {
     return results;
   }
 
-  std::vector<float> compute(int threads, bool by_winograd) const {
+  std::vector<float> compute(int threads, bool by_winograd, Accuracy accuracy = Accuracy::Direct) const {
     Program program{2, {}};
     program.append({Opcode::Clamp, -0.5f, INFINITY}, program.append({Opcode::Add}, 0, 1));
     const Epilogue epilogue(program, {1, 1});
     const Operand bias{bias_.view().as<float>(), 0, 1};
     std::vector<float> out(pixels() * outputs(), 12345);
     const Destination destination({out.data(), outputs(), pixels(), outputs()}, epilogue, {&bias, 1});
-    const Filter filter(weights_.view(), groups_, kOnHeap);
+    const Filter filter(weights_.view(), groups_, accuracy, kOnHeap);
     if (by_winograd) {
       WinogradFilter(weights_.view(), kOnHeap).convolve(Threads(threads), image_.view(), window_, filter, destination);
     } else {
@@ -99,6 +102,20 @@ Window random_window(Random& random, Shape& image) {
   return window;
 }
 
+/// Two axes, with the sizes that networks use. Also appends the image's sizes to `image`.
+Window usual_window(Random& random, Shape& image) {
+  Window window;
+  for (int axis = 0; axis < 2; ++axis) {
+    window.kernel.push_back(random.one_of({3, 3, 5, 7}));
+    window.strides.push_back(random.between(1, 2));
+    window.dilations.push_back(1);
+    window.pads.push_back(random.between(0, window.kernel.back() / 2));
+    image.push_back(axis == 0 ? random.between(7, 16) : random.between(30, 50));
+    window.output.push_back((image.back() + 2 * window.pads.back() - window.kernel.back()) / window.strides.back() + 1);
+  }
+  return window;
+}
+
 ConvolutionProblem random_3x3(Random& random) {
   const Shape image{random.between(1, 2), random.one_of({1, 8, 19, 64}), random.between(3, 22), random.between(3, 22)};
   const Shape pads{random.between(0, 2), random.between(0, 2)};
@@ -117,6 +134,47 @@ TEST(Convolution, DirectAndDepthwiseMatchPlainLoops) {
                                      groups * (is_depthwise ? 1 : random.one_of({2, 16, 21, 70})), groups);
     ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
     ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+  }
+}
+
+TEST(Convolution, DepthwiseRowsMatchPlainLoops) {
+  for (int seed = 0; seed < 50; ++seed) {
+    Random random(seed);
+    const int64_t channels = random.one_of({5, 16, 24, 53});
+    Shape image{random.between(1, 2), channels};
+    const Window window = usual_window(random, image);
+    const ConvolutionProblem problem(random, window, image, channels, channels);
+    ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+  }
+}
+
+TEST(Convolution, PlanesMatchPlainLoops) {
+  for (int seed = 0; seed < 40; ++seed) {
+    Random random(seed);
+    Shape image{random.between(1, 2), random.between(1, 4)};
+    const Window window = usual_window(random, image);
+    const int64_t outputs = random.one_of({8, 16, 24, 48, 70});
+    ASSERT_TRUE(convolves_planes(window, FilterShape({outputs, image[1], window.kernel[0], window.kernel[1]}, 1)))
+        << seed;
+    const ConvolutionProblem problem(random, window, image, outputs, 1, random.coin());
+    ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+  }
+}
+
+TEST(Convolution, StagedWindowsMatchPlainLoops) {
+  for (int seed = 0; seed < 30; ++seed) {
+    Random random(seed);
+    Shape image{random.between(1, 2), random.one_of({16, 48, 80})};
+    const Window window = random_window(random, image);
+    const ConvolutionProblem problem(random, window, image, random.one_of({48, 70}), 1);
+    const std::vector<double> expected = problem.expected();
+    const std::vector<float> paired = problem.compute(1, false, Accuracy::Float32);
+    ASSERT_TRUE(all_near(paired, expected, sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(paired, problem.compute(3, false, Accuracy::Float32))) << seed;
+    ASSERT_TRUE(all_near(problem.compute(2, false, Accuracy::BFloat16), expected, 0.006 * std::sqrt(problem.terms())))
+        << seed;
   }
 }
 

@@ -45,6 +45,12 @@ class LevelArray {
     return levels;
   }
 
+  /// Weights are usually symmetric, and have kernels of their own if so.
+  std::vector<int32_t> weight_zero_points(Random& random, int64_t count) const {
+    return random.coin() ? std::vector<int32_t>(count, static_cast<int32_t>(128 + lowest()))
+                         : zero_points(random, count);
+  }
+
  private:
   int64_t lowest() const { return view_.type == DataType::Int8 ? INT8_MIN : 0; }
 
@@ -71,7 +77,7 @@ TEST(ByteProduct, IsExact) {
     const LevelArray a(random, {rows, depth}, {0, 1});
     const LevelArray b(random, {columns, depth}, random.order(2));
     const int32_t a_zero = a.zero_points(random, 1)[0];
-    const std::vector<int32_t> b_zeros = b.zero_points(random, columns);
+    const std::vector<int32_t> b_zeros = b.weight_zero_points(random, columns);
 
     std::vector<int32_t> sums(rows * columns);
     const ByteRows left{a.view().as<uint8_t>(), depth, a.view().type == DataType::Int8, a_zero};
@@ -115,7 +121,7 @@ void check_byte_convolution(Random& random, const Shape& image_shape, const Shap
   const LevelArray image(random, image_shape, order_with_innermost(4, 1));
   const LevelArray weights(random, weight_shape, row_major_order(4));
   const int32_t image_zero = image.zero_points(random, 1)[0];
-  const std::vector<int32_t> weight_zeros = weights.zero_points(random, outputs);
+  const std::vector<int32_t> weight_zeros = weights.weight_zero_points(random, outputs);
 
   const Shape shape{image_shape[0], window.output[0], window.output[1], outputs};
   std::vector<int32_t> sums(element_count(shape));
@@ -183,7 +189,7 @@ TEST(ByteConvolution, WinogradIsChosenOnlyWhileItsSumsFit) {
     const View image{nullptr, DataType::UInt8, {1, channels, 32, 32}};
     return byte_winograd_pays({image, 0, 0, channels}, {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {32, 32}}, weights);
   };
-  EXPECT_EQ(pays(56), !integer_kernels().has_dot_product);
+  EXPECT_TRUE(pays(56));
   EXPECT_FALSE(pays(60));
 }
 

@@ -85,12 +85,29 @@ TEST(Attention, MatchesPlainLoops) {
 
     const auto compute = [&](int threads) {
       Array out(random, {heads, rows, width});
-      attend(Threads(threads), {q.view(), k.view(), v.view(), &mask.view(), out.view()}, 0.75f, zeroes_nan_rows);
+      attend(Threads(threads), {q.view(), k.view(), v.view(), &mask.view(), out.view()}, {0.75f, zeroes_nan_rows});
       return out.values();
     };
     ASSERT_TRUE(all_near(compute(1), expected, 2e-6)) << seed;
     ASSERT_TRUE(same_bits(compute(1), compute(4))) << seed;
   }
+}
+
+TEST(Attention, LongSequencesStayCloseAtEveryAccuracy) {
+  Random random(0);
+  const Shape shape{2, 500, 64};
+  const Array q(random, shape);
+  const Array k(random, {2, 64, 500}, {0, 2, 1});
+  const Array v(random, shape);
+  const auto compute = [&](int threads, Accuracy accuracy) {
+    Array out(random, shape);
+    attend(Threads(threads), {q.view(), k.view(), v.view(), nullptr, out.view()}, {0.5f, false, accuracy});
+    return out.values();
+  };
+  const std::vector<float> direct = compute(1, Accuracy::Direct);
+  EXPECT_TRUE(all_near(compute(1, Accuracy::Float32), {direct.begin(), direct.end()}, 2e-6));
+  EXPECT_TRUE(same_bits(compute(1, Accuracy::Float32), compute(3, Accuracy::Float32)));
+  EXPECT_TRUE(all_near(compute(2, Accuracy::BFloat16), {direct.begin(), direct.end()}, 1e-2));
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
 
+constexpr int64_t kRowsTogether = 8;
+
 /// A maximum that may lose a NaN, which is enough for softmax: the NaN comes back through the sum.
 struct QuickMaxReducer {
   static constexpr float kNeutral = -kInfinity;
@@ -14,42 +16,71 @@ struct QuickMaxReducer {
   static HWY_INLINE float across_lanes(Vec total) { return hn::ReduceMax(kTag, total); }
 };
 
-/// Leaves e^(logit - largest logit) in `to` and returns their sum. Those below e^cutoff become 0.
-template <class Logit>
-HWY_INLINE float exponentiate(int64_t count, float cutoff, const Logit& logit, float* to) {
-  const Vec largest = splat(reduce<QuickMaxReducer>(count, logit));
+/// Leaves e^(scale (x - largest)) in `to` and returns their sum. Those below e^cutoff become 0.
+HWY_INLINE float exponentiate(const float* x, int64_t count, float largest, float scale, float cutoff, float* to) {
   return reduce<SumReducer>(count, [&](int64_t i, auto access) {
-    const Vec shifted = hn::Sub(logit(i, access), largest);
-    const Vec weight = hn::IfThenZeroElse(hn::Lt(shifted, splat(cutoff)), exp_in_range(shifted));
+    const Vec exponent = hn::Mul(hn::Sub(access.load(x + i), splat(largest)), splat(scale));
+    const Vec weight = hn::IfThenZeroElse(hn::Lt(exponent, splat(cutoff)), exp_in_range(exponent));
     access.store(weight, to + i);
     return weight;
   });
 }
 
-HWY_INLINE float exponentiate_row(const SoftmaxRows& rows, int64_t row, float* to) {
+HWY_INLINE float largest_of(const float* x, int64_t count) {
+  return reduce<QuickMaxReducer>(count, [&](int64_t i, auto access) { return access.load(x + i); });
+}
+
+/// Stores a row's logits in `to`, and returns the largest.
+HWY_INLINE float make_logits(const SoftmaxRows& rows, int64_t row, float* to) {
+  const float* x = rows.x.data + row * rows.x.row_stride;
+  const float* mask = rows.mask.data == nullptr ? nullptr : rows.mask.data + row * rows.mask.row_stride;
+  const bool mask_varies = mask != nullptr && rows.mask.column_stride != 0;
+  const Vec uniform_mask = splat(mask == nullptr ? 0 : *mask);
+  return reduce<QuickMaxReducer>(rows.out.columns, [&](int64_t i, auto access) {
+    const Vec logit =
+        hn::MulAdd(access.load(x + i), splat(rows.scale), mask_varies ? access.load(mask + i) : uniform_mask);
+    access.store(logit, to + i);
+    return logit;
+  });
+}
+
+/// Each row is a long chain of dependent steps, so a few short ones go through each step together.
+HWY_INLINE void softmax_of_some(const SoftmaxRows& rows, int64_t first, int64_t last) {
+  const int64_t count = rows.out.columns;
+  const auto in = [&](int64_t row) { return rows.x.data + row * rows.x.row_stride; };
+  const auto out = [&](int64_t row) { return rows.out.data + row * rows.out.row_stride; };
   // Denormals are slow. Weights that go on into a product are cut earlier, so that its terms stay normal too.
   const float cutoff = rows.row_factors != nullptr ? -60 : -87;
-  const int64_t count = rows.out.columns;
-  const float* x = rows.x.data + row * rows.x.row_stride;
-  if (rows.mask.data != nullptr || rows.scale != 1) {
-    const Vec scale = splat(rows.scale);
-    const float* mask = rows.mask.data == nullptr ? nullptr : rows.mask.data + row * rows.mask.row_stride;
-    const bool mask_varies = mask != nullptr && rows.mask.column_stride != 0;
-    const Vec uniform_mask = splat(mask == nullptr ? 0 : *mask);
-    for_each_vector(0, count, [&](int64_t i, auto access) {
-      access.store(hn::MulAdd(access.load(x + i), scale, mask_varies ? access.load(mask + i) : uniform_mask), to + i);
-    });
-    x = to;
+  const bool scales_late = rows.mask.data == nullptr && rows.scale > 0 && rows.scale <= 1;
+
+  float largest[kRowsTogether];
+  float totals[kRowsTogether];
+  for (int64_t row = first; row < last; ++row)
+    largest[row - first] = scales_late ? largest_of(in(row), count) : make_logits(rows, row, out(row));
+  for (int64_t row = first; row < last; ++row)
+    totals[row - first] = exponentiate(scales_late ? in(row) : out(row), count, largest[row - first],
+                                       scales_late ? rows.scale : 1, cutoff, out(row));
+  for (int64_t row = first; row < last; ++row) {
+    float* to = out(row);
+    float factor = 1 / totals[row - first];
+    if (rows.zeroes_nan_rows && __builtin_isnan(factor)) {
+      __builtin_memset(to, 0, count * sizeof(float));
+      factor = 1;
+    }
+    if (rows.row_factors != nullptr) {
+      rows.row_factors[row] = factor;
+    } else {
+      for_each_vector(
+          0, count, [&](int64_t i, auto access) { access.store(hn::Mul(access.load(to + i), splat(factor)), to + i); });
+    }
   }
-  return exponentiate(count, cutoff, [&](int64_t i, auto access) { return access.load(x + i); }, to);
 }
 
 HWY_INLINE void log_softmax(const float* x, int64_t count, float* to) {
-  const auto logit = [&](int64_t i, auto access) { return access.load(x + i); };
-  const Vec largest = splat(reduce<QuickMaxReducer>(count, logit));
-  const Vec log_total = splat(__builtin_logf(exponentiate(count, -60, logit, to)));
+  const float largest = largest_of(x, count);
+  const Vec log_total = splat(__builtin_logf(exponentiate(x, count, largest, 1, -60, to)));
   for_each_vector(0, count, [&](int64_t i, auto access) {
-    access.store(hn::Sub(hn::Sub(logit(i, access), largest), log_total), to + i);
+    access.store(hn::Sub(hn::Sub(access.load(x + i), splat(largest)), log_total), to + i);
   });
 }
 
@@ -72,24 +103,14 @@ HWY_INLINE void reduce_column_strip(const float* x, int64_t stride, int64_t rows
 
 HWY_FLATTEN void softmax(const SoftmaxRows& arguments) {
   const SoftmaxRows rows = arguments;
-  for (int64_t row = 0; row < rows.out.rows; ++row) {
-    float* to = rows.out.data + row * rows.out.row_stride;
-    if (rows.gives_logarithms) {
-      log_softmax(rows.x.data + row * rows.x.row_stride, rows.out.columns, to);
-      continue;
-    }
-    float factor = 1 / exponentiate_row(rows, row, to);
-    if (rows.zeroes_nan_rows && __builtin_isnan(factor)) {
-      __builtin_memset(to, 0, rows.out.columns * sizeof(float));
-      factor = 1;
-    }
-    if (rows.row_factors != nullptr) {
-      rows.row_factors[row] = factor;
-      continue;
-    }
-    for_each_vector(0, rows.out.columns,
-                    [&](int64_t i, auto access) { access.store(hn::Mul(access.load(to + i), splat(factor)), to + i); });
+  if (rows.gives_logarithms) {
+    for (int64_t row = 0; row < rows.out.rows; ++row)
+      log_softmax(rows.x.data + row * rows.x.row_stride, rows.out.columns, rows.out.data + row * rows.out.row_stride);
+    return;
   }
+  const int64_t together = rows.out.columns <= 512 ? kRowsTogether : 1;
+  for (int64_t row = 0; row < rows.out.rows; row += together)
+    softmax_of_some(rows, row, smaller(row + together, rows.out.rows));
 }
 
 HWY_FLATTEN void normalize(const NormalizeRows& arguments) {

@@ -20,6 +20,7 @@ using Vec = hn::Vec<Tag>;
 inline constexpr Tag kTag;
 inline constexpr int64_t kLanes = hn::MaxLanes(kTag);
 inline constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;
+inline constexpr int64_t kCacheLine = 64;
 inline constexpr float kInfinity = __builtin_inff();
 
 HWY_INLINE Vec splat(float value) {
@@ -66,6 +67,23 @@ HWY_INLINE void unrolled(const Body& body) {
     unrolled<Count - 1>(body);
     body(Count - 1);
   }
+}
+
+/// Calls `body.operator()<count>()`, for a count from 1 to Most.
+template <int Most, class Body>
+HWY_INLINE void with_constant(int64_t count, const Body& body) {
+  if (count == Most) {
+    body.template operator()<Most>();
+  } else if constexpr (Most > 1) {
+    with_constant<Most - 1>(count, body);
+  }
+}
+
+/// Hides where a pointer came from. In an unrolled loop, GCC otherwise works out all addresses first, and spills them.
+template <class T>
+HWY_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
 }
 
 /// `value` limited to [low, high]. A NaN stays.

@@ -1,5 +1,5 @@
-// Winograd's input and output transforms, applied down the columns of a tile and then along its rows.
-#include "kernels/simd/table.h"
+// Winograd's 36 products, and his transforms, which go down the columns of a tile and then along its rows.
+#include "kernels/simd/strided_tile.h"
 #include "kernels/winograd_points.h"
 
 namespace ortolan::ORTOLAN_TARGET {
@@ -7,6 +7,7 @@ namespace {
 
 constexpr int kIn = kWinogradIn;
 constexpr int kOut = kWinogradOut;
+constexpr int kTileFloats = kWinogradMatrices * kLanes;
 
 HWY_INLINE Vec times_plus(double factor, Vec x, Vec addend) {
   return hn::MulAdd(splat(static_cast<float>(factor)), x, addend);
@@ -49,53 +50,163 @@ HWY_INLINE void from_points(const Get& get, const Put& put) {
                     times_plus(kFarPoint * kFarPoint * kFarPoint, far_odd, m[5])));
 }
 
-}  // namespace
+/// `pixel(y, x)` gives the tile's inputs, column after column.
+template <class Pixel>
+HWY_INLINE void transform_input(const Pixel& pixel, float* to) {
+  Vec half_done[kIn][kIn];
+  unrolled<kIn>([&](int x) {
+    to_points([&](int y) { return pixel(y, x); }, [&](int y, Vec value) { half_done[y][x] = value; });
+  });
+  unrolled<kIn>([&](int y) {
+    to_points([&](int x) { return half_done[y][x]; },
+              [&](int x, Vec value) { Whole::store(value, to + (y * kIn + x) * kLanes); });
+  });
+}
 
-HWY_FLATTEN void winograd_input(const Taps& taps, int64_t tile_count, const WinogradTiles& arguments) {
-  const WinogradTiles tiles = arguments;
-  for (int64_t tile = 0; tile < tile_count; ++tile) {
-    const float* pixels[kIn * kIn];
-    for (int tap = 0; tap < kIn * kIn; ++tap) pixels[tap] = taps.pixels[tap * taps.stride + tile];
+template <bool IsInside>
+HWY_NOINLINE HWY_FLATTEN void transform_input_tile(const Plane& image, int64_t top, int64_t left,
+                                                   const WinogradTiles& tiles, float* to) {
+  const int64_t row_stride = image.row_stride;
+  const int64_t pixel_stride = image.pixel_stride;
+  const auto exists = [](int64_t index, int64_t size) {
+    return IsInside || static_cast<uint64_t>(index) < static_cast<uint64_t>(size);
+  };
+  for_each_vector(0, tiles.channels, [&](int64_t channel, auto access) {
+    const float* column = image.data + top * row_stride + left * pixel_stride + channel;
+    const auto pixel = [&](int y, int x) {
+      if (y == 0 && x > 0) column = opaque(column + pixel_stride);
+      return exists(left + x, image.width) && exists(top + y, image.height) ? access.load(column + y * row_stride)
+                                                                            : hn::Zero(kTag);
+    };
+    transform_input(pixel, to);
+    to += tiles.vector_stride;
+  });
+}
 
-    for_each_vector(0, tiles.channels, [&](int64_t channel, auto access) {
-      Vec half_done[kIn][kIn];
-      for (int x = 0; x < kIn; ++x) {
-        to_points([&](int y) { return access.load(pixels[y * kIn + x] + channel); },
-                  [&](int y, Vec value) { half_done[y][x] = value; });
-      }
-      float* to = tiles.transformed + tile * tiles.tile_stride + channel;
-      for (const auto& row : half_done) {
-        to_points([&](int x) { return row[x]; },
-                  [&](int x, Vec value) { Whole::store(value, to + x * tiles.matrix_stride); });
-        to += kIn * tiles.matrix_stride;
-      }
+/// Some tiles at one point, times one panel.
+template <int Rows, int Vectors>
+HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const float* a, const WinogradTiles& inputs, const float* b, float* out,
+                                             int64_t out_stride, Prefetcher& prefetcher) {
+  constexpr int kSteps = 4;
+  TileSums<Rows, Vectors> sums;
+  sums.clear();
+  Prefetcher local = prefetcher;
+  for (int64_t left = inputs.channels; left > 0; left -= kLanes, a += inputs.vector_stride) {
+    const float* lane = a;
+    const float* end = a + smaller(left, kLanes);
+    for (; lane + kSteps <= end; lane += kSteps) {
+      unrolled<kSteps>([&](int step) {
+        if (step * Vectors * kLanes % (4 * kLanes) < Vectors * kLanes) local.advance();
+        add_products<kTileFloats>(sums, lane + step, b);
+      });
+    }
+    for (; lane < end; ++lane) add_products<kTileFloats>(sums, lane, b);
+  }
+  prefetcher = local;
+  unrolled<Vectors>([&](int v) {
+    unrolled<Rows>([&](int r) { Whole::store(sums.at[r][v], out + v * out_stride + r * kTileFloats); });
+  });
+}
+
+template <int Vectors>
+HWY_INLINE void multiply_point(const float* a, const WinogradTiles& inputs, const float* b, float* out,
+                               int64_t out_stride) {
+  constexpr int kMostRows = kStridedRows<Vectors>;
+  const auto tiles = static_cast<int>(inputs.count);
+  const int parts = (tiles + kMostRows - 1) / kMostRows;
+  const int height = (tiles + parts - 1) / parts;
+  Prefetcher prefetcher(b + inputs.channels * Vectors * kLanes, 4 * kLanes * sizeof(float), parts);
+  for (int64_t tile = 0; tile < tiles; tile += height) {
+    with_constant<kMostRows>(smaller(height, tiles - tile), [&]<int Rows>() {
+      multiply_tiles<Rows, Vectors>(a + tile * kTileFloats, inputs, b, out + tile * kTileFloats, out_stride,
+                                    prefetcher);
     });
   }
 }
 
-HWY_FLATTEN bool winograd_output(const WinogradTiles& tile_arguments, const WinogradOutput& out_arguments) {
-  const WinogradTiles tiles = tile_arguments;
-  const WinogradOutput out = out_arguments;
-  Vec zero_if_finite = hn::Zero(kTag);
-  for_each_vector(0, tiles.channels, [&](int64_t channel, auto access) {
-    Vec half_done[kOut][kIn];
-    for (int x = 0; x < kIn; ++x) {
-      const float* from = tiles.transformed + x * tiles.matrix_stride + channel;
-      from_points([&](int y) { return access.load(from + y * (kIn * tiles.matrix_stride)); },
-                  [&](int y, Vec value) { half_done[y][x] = value; });
-    }
-    for (int y = 0; y < out.height; ++y) {
-      const auto put = [&](int x, Vec sum) {
-        // Between them, the two ends of a row depend on all six of its products.
-        if (x == 0 || x == kOut - 1) zero_if_finite = hn::MulAdd(sum, hn::Zero(kTag), zero_if_finite);
-        if (x >= out.width) return;
-        const int64_t pixel = y * out.image_width + x;
-        access.store(finished(sum, out.finish, pixel, channel, access), out.data + pixel * out.pixel_stride + channel);
-      };
-      from_points([&](int x) { return half_done[y][x]; }, put);
-    }
+/// Returns zeros if the tile is finite.
+template <class Access>
+HWY_INLINE Vec transform_output(const float* from, const WinogradOutput& out, int64_t first_x, int64_t channel,
+                                Access access) {
+  Vec half_done[kOut][kIn];
+  unrolled<kIn>([&](int x) {
+    from_points([&](int y) { return Whole::load(from + (y * kIn + x) * kLanes); },
+                [&](int y, Vec value) { half_done[y][x] = value; });
   });
-  return hn::AllFalse(kTag, hn::IsNaN(zero_if_finite));
+  Vec pixels[kOut][kOut];
+  unrolled<kOut>(
+      [&](int y) { from_points([&](int x) { return half_done[y][x]; }, [&](int x, Vec sum) { pixels[y][x] = sum; }); });
+
+  // Between them, the corners depend on all 36 products.
+  const Vec corners =
+      hn::Add(hn::Add(pixels[0][0], pixels[0][kOut - 1]), hn::Add(pixels[kOut - 1][0], pixels[kOut - 1][kOut - 1]));
+
+  const int64_t height = out.height;
+  const int64_t width = out.width - first_x;
+  const auto for_each_pixel = [&](auto* data, int64_t stride, const auto& body) {
+    auto* row = data + first_x * stride + channel;
+    unrolled<kOut>([&](int y) {
+      if (y >= height) return;
+      if (width >= kOut) {
+        unrolled<kOut>([&](int x) { body(pixels[y][x], row + x * stride); });
+      } else {
+        unrolled<kOut - 1>([&](int x) {
+          if (x < width) body(pixels[y][x], row + x * stride);
+        });
+      }
+      row = opaque(row + out.image_width * stride);
+    });
+  };
+  const Finish& finish = out.finish;
+  for (int i = 0; i < finish.addend_count; ++i) {
+    for_each_pixel(finish.addends[i].data, finish.addends[i].row_stride,
+                   [&](Vec& sum, const float* addend) { sum = hn::Add(sum, access.load(addend)); });
+  }
+  if (finish.clamps) {
+    unrolled<kOut * kOut>([&](int i) {
+      pixels[i / kOut][i % kOut] = clamp(pixels[i / kOut][i % kOut], splat(finish.low), splat(finish.high));
+    });
+  }
+  for_each_pixel(out.data, out.pixel_stride, [&](Vec& sum, float* to) { access.store(sum, to); });
+  return access.fill_rest(hn::Sub(corners, corners), hn::Zero(kTag));
+}
+
+}  // namespace
+
+void winograd_input(const Plane& image, int64_t top, int64_t left, const WinogradTiles& tiles) {
+  const bool rows_exist = top >= 0 && top + kIn <= image.height;
+  for (int64_t tile = 0; tile < tiles.count; ++tile, left += kOut) {
+    const bool is_inside = rows_exist && left >= 0 && left + kIn <= image.width;
+    (is_inside ? transform_input_tile<true> : transform_input_tile<false>)(image, top, left, tiles,
+                                                                           tiles.data + tile * kTileFloats);
+  }
+}
+
+void winograd_multiply(const WinogradTiles& inputs, const float* weights, const WinogradTiles& products) {
+  const int64_t vectors = whole_vectors(products.channels) / kLanes;
+  for (int64_t point = 0; point < kWinogradMatrices; ++point) {
+    for (int64_t first = 0; first < vectors; first += kPanelVectors) {
+      with_constant<kPanelVectors>(smaller(kPanelVectors, vectors - first), [&]<int Vectors>() {
+        float* out = products.data + first * products.vector_stride + point * kLanes;
+        multiply_point<Vectors>(inputs.data + point * kLanes, inputs, weights, out, products.vector_stride);
+        weights += inputs.channels * Vectors * kLanes;
+      });
+    }
+  }
+}
+
+HWY_FLATTEN uint64_t winograd_output(const WinogradTiles& tiles, const WinogradOutput& out) {
+  uint64_t spoiled = 0;
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    Vec zeros = hn::Zero(kTag);
+    const float* from = tiles.data + tile * kTileFloats;
+    for_each_vector(0, tiles.channels, [&](int64_t channel, auto access) {
+      zeros = hn::Add(zeros, transform_output(from, out, tile * kOut, channel, access));
+      from += tiles.vector_stride;
+    });
+    if (!hn::AllFalse(kTag, hn::IsNaN(zeros))) spoiled |= uint64_t{1} << tile;
+  }
+  return spoiled;
 }
 
 }  // namespace ortolan::ORTOLAN_TARGET

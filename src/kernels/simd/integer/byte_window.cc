@@ -24,7 +24,7 @@ HWY_INLINE void slide_bytes(const DepthwiseBytes& job, int64_t pixel, int64_t ch
     const uint8_t* const* second = tap + 1 < taps.count ? first + taps.stride : first;  // Its weight is then 0.
     unrolled<Pixels>([&](int p) {
       const Words x = paired<T>(load_levels(first[p] + channel, access), load_levels(second[p] + channel, access));
-      sums[p] = hn::Add(sums[p], multiply_halves(x, weights));
+      sums[p] = add_half_products(sums[p], x, weights);
     });
   }
   unrolled<Pixels>(

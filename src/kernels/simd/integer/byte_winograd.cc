@@ -134,7 +134,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_pairs(const int16_t* inputs, int64_t stri
       unrolled<kBytePanelVectors>([&](int v) { row[v] = load_words(weights + v * kLanes); });
       unrolled<Rows>([&](int r) {
         const Words pair = splat_word(inputs + r * stride + channel + int64_t{2} * parity);
-        unrolled<kBytePanelVectors>([&](int v) { sums[r][v] = pinned(sums[r][v] + multiply_halves(pair, row[v])); });
+        unrolled<kBytePanelVectors>([&](int v) { sums[r][v] = add_half_products(sums[r][v], pair, row[v]); });
       });
       weights += kBytePanelWidth;
     });

@@ -14,7 +14,6 @@ inline constexpr hn::Repartition<int8_t, Tag> kSignedBytes;
 /// Each lane is an int32, two int16s or four bytes, as the function that takes it says.
 using Words = hn::Vec<decltype(kWords)>;
 
-inline constexpr int64_t kCacheLine = 64;
 inline constexpr int64_t kVectorBytes = kLanes * kQuad;
 
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
@@ -56,6 +55,16 @@ HWY_INLINE Words pinned(Words sums) {
   return sums;
 }
 
+HWY_INLINE Words add_half_products(Words sums, Words a, Words b) {
+#if defined(__AVX512VNNI__)
+  return pinned(Words{_mm512_dpwssd_epi32(sums.raw, a.raw, b.raw)});
+#elif defined(__AVXVNNI__)
+  return pinned(Words{_mm256_dpwssd_avx_epi32(sums.raw, a.raw, b.raw)});
+#else
+  return pinned(hn::Add(sums, multiply_halves(a, b)));
+#endif
+}
+
 /// Two int16s for each quad, which may saturate.
 HWY_INLINE Words pair_products(Words weights, Words activations) {
   return hn::BitCast(kWords, hn::SatWidenMulPairwiseAdd(kHalves, hn::BitCast(kBytes, weights),
@@ -87,16 +96,6 @@ HWY_INLINE Words add_quads(Words sums, Words weights, Words activations) {
 HWY_INLINE Words add_small_quads(Words sums, Words weights, Words activations) {
   if constexpr (!kSumsInPairs) return add_quads(sums, weights, activations);
   return pinned(hn::Add(sums, join_halves(pair_products(weights, activations))));
-}
-
-/// Calls `body.operator()<count>()`, for a count from 1 to Most.
-template <int Most, class Body>
-HWY_INLINE void with_constant(int64_t count, const Body& body) {
-  if (count == Most) {
-    body.template operator()<Most>();
-  } else if constexpr (Most > 1) {
-    with_constant<Most - 1>(count, body);
-  }
 }
 
 }  // namespace ortolan::ORTOLAN_TARGET

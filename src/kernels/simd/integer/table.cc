@@ -17,11 +17,13 @@ constinit const IntegerKernels kIntegerKernels{
     .survey_panel = survey_panel,
     .prepare_tile = prepare_tile,
     .multiply_bytes = multiply_bytes,
+    .multiply_bytes_directly = multiply_bytes_directly,
     .depthwise = depthwise_bytes,
     .winograd_input = winograd_bytes_input,
     .winograd_panel = winograd_bytes_panel,
     .convert = convert_sums,
     .requantize = requantize,
+    .find_extremes = find_extremes,
     .quantize = quantize,
     .look_up = look_up_levels,
 };

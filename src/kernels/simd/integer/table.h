@@ -18,11 +18,13 @@ void dequantize_blocks(const BlockPanel& panel, const Block& out);
 void survey_panel(const uint8_t* panel, int64_t groups, int32_t* column_sums, int32_t* energies);
 void prepare_tile(const ByteRows& rows, const int32_t* weight_energies, ByteTile& tile);
 void multiply_bytes(const ByteProduct& product);
+void multiply_bytes_directly(const DirectByteProduct& product);
 void depthwise_bytes(const DepthwiseBytes& depthwise);
 void winograd_bytes_input(const WinogradBytes& job);
 void winograd_bytes_panel(const WinogradBytes& job);
-void convert_sums(const Sums& sums, const Block& out);
+void convert_sums(const Sums& sums, const Operand& factors, const Finish& finish, const Block& out);
 void requantize(const Sums& sums, const Requantization& requantization);
+void find_extremes(const float* x, int64_t count, float& low, float& high);
 void quantize(const float* x, int64_t count, float scale, const LevelRange& range, uint8_t* out);
 void look_up_levels(const uint8_t* table, const uint8_t* levels, int64_t count, uint8_t* out);
 

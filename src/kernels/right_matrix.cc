@@ -1,0 +1,53 @@
+#include "kernels/right_matrix.h"
+
+namespace ortolan {
+namespace {
+
+/// Whether staging a row costs less than it saves.
+bool repays_pairing(int64_t depth, int64_t columns) {
+  return depth >= int64_t{48} && columns >= int64_t{48};
+}
+
+}  // namespace
+
+RightMatrix::RightMatrix(Accuracy accuracy, int64_t depth, int64_t columns, PanelSource source, Allocator allocate)
+    : plain_{nullptr, depth, columns} {
+  if (accuracy == Accuracy::BFloat16 && bfloat16_kernels() != nullptr && std::min(depth, columns) >= kLineFloats) {
+    staged_ = StagedPanels::in_bfloat16(depth, columns, source, allocate);
+    method_ = "bfloat16";
+  } else if (accuracy != Accuracy::Direct && pairing_pays() && repays_pairing(depth, columns)) {
+    staged_ = StagedPanels::paired(depth, columns, source, allocate);
+    if (staged_) method_ = "paired";
+  }
+  if (staged_) return;
+  memory_ = allocate(Panels::size(depth, columns) * sizeof(float));
+  plain_.data = reinterpret_cast<float*>(memory_.get());
+  for (int64_t column = 0; column < columns; column += kernels().panel_width)
+    source({column, std::min(column + kernels().panel_width, columns)}, plain_.at(0, column));
+}
+
+RightMatrix::RightMatrix(Accuracy accuracy, const Operand& matrix, int64_t depth, int64_t columns, Allocator allocate)
+    : RightMatrix(
+          accuracy, depth, columns,
+          [&](Interval some, float* panel) {
+            Panels{panel, depth, some.last - some.first}.pack(at(matrix, 0, some.first));
+          },
+          allocate) {}
+
+void RightMatrix::multiply_block(const LeftRows& a, const Destination& out, const BlockRange& block) const {
+  staged_ ? staged_->multiply_block(a, out, block) : ortolan::multiply_block(a, plain_, out, block);
+}
+
+void RightMatrix::for_each_block(Threads threads, int64_t rows, FunctionRef<void(const BlockRange&)> compute) const {
+  if (staged_) return staged_->for_each_block(threads, rows, compute);
+  ortolan::for_each_block(threads, 1, rows, plain_.depth, plain_.columns,
+                          [&](int64_t, const BlockRange& block) { compute(block); });
+}
+
+void RightMatrix::multiply(Threads threads, const float* a, int64_t a_stride, const Destination& out) const {
+  for_each_block(threads, out.rows(), [&](const BlockRange& block) {
+    multiply_block(LeftRows::plain(a + block.row * a_stride, a_stride, plain_.depth), out, block);
+  });
+}
+
+}  // namespace ortolan

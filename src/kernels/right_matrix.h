@@ -1,0 +1,42 @@
+// A right-hand matrix that is used often enough to be packed for the quickest method.
+#pragma once
+
+#include "kernels/staged_product.h"
+
+namespace ortolan {
+
+/// How a product may round.
+enum class Accuracy {
+  Direct,    // As a sum of products does, so whole numbers stay exact.
+  Float32,   // About as little, but in any way.
+  BFloat16,  // Its operands may be rounded to that type.
+};
+
+class RightMatrix {
+ public:
+  RightMatrix(Accuracy accuracy, int64_t depth, int64_t columns, PanelSource source, Allocator allocate);
+  RightMatrix(Accuracy accuracy, const Operand& matrix, int64_t depth, int64_t columns, Allocator allocate);
+
+  /// For profiles; empty for the plain one.
+  const char* method() const { return method_; }
+
+  /// If the accuracy is direct.
+  const Panels& plain() const { return plain_; }
+
+  /// Computes one block, epilogue included. `a` starts at the block's first row. Unless the rounding is direct, a
+  /// window's runs must be whole cache lines.
+  void multiply_block(const LeftRows& a, const Destination& out, const BlockRange& block) const;
+
+  /// Cuts a product into blocks, and shares them among threads.
+  void for_each_block(Threads threads, int64_t rows, FunctionRef<void(const BlockRange&)> compute) const;
+
+  void multiply(Threads threads, const float* a, int64_t a_stride, const Destination& out) const;
+
+ private:
+  const char* method_ = "";
+  Panels plain_;
+  Memory memory_;
+  std::optional<StagedPanels> staged_;
+};
+
+}  // namespace ortolan
