@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/integers.h"
@@ -30,6 +31,24 @@ void release_whole_pages(std::byte* start, size_t bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   std::byte* first = align(start, page);
   if (first < start + bytes) madvise(first, (start + bytes - first) / page * page, MADV_DONTNEED);
+}
+
+Memory map_pages(size_t bytes) {
+  const size_t length = bytes + kHugePage;
+  void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) out_of_memory(bytes);
+  return {align(block, kHugePage), [block, length](std::byte*) { munmap(block, length); }};
+}
+
+void ask_for_huge_pages(std::byte* start, size_t bytes) {
+  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
+/// One call is much quicker than a fault for each page. If it fails, the faults come as usual.
+void populate(std::byte* start, size_t bytes) {
+  constexpr int kPopulateWrite = 23;  // Older C libraries have no name for it.
+  const size_t excess = reinterpret_cast<uintptr_t>(start) % sysconf(_SC_PAGESIZE);
+  madvise(start - excess, bytes + excess, kPopulateWrite);
 }
 
 // Pages that are never touched cost nothing, so the stack can be roomy.
@@ -66,12 +85,9 @@ Memory allocate(size_t bytes) {
 
 Memory allocate_pages(size_t bytes) {
   if (bytes < kHugePage) return allocate(bytes);
-  const size_t length = bytes + kHugePage;
-  void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) out_of_memory(bytes);
-  std::byte* start = align(block, kHugePage);
-  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return {start, [block, length](std::byte*) { munmap(block, length); }};
+  Memory memory = map_pages(bytes);
+  ask_for_huge_pages(memory.get(), bytes);
+  return memory;
 }
 
 Memory allocate_from(const UserAllocator& allocator, size_t bytes) {
@@ -80,21 +96,27 @@ Memory allocate_from(const UserAllocator& allocator, size_t bytes) {
   return {block, align(block.get(), kAlignment)};
 }
 
+WeightArena::~WeightArena() {
+  for (const Chunk& chunk : chunks_) ask_for_huge_pages(chunk.memory.get(), chunk.used);
+}
+
 Memory WeightArena::allocate(size_t bytes) {
   constexpr size_t kChunkBytes = 32 * kHugePage;
+  constexpr size_t kSmallModelBytes = 256 << 10;
   bytes = whole_lines(bytes);
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   total_ += bytes;
-  const bool small_model = total_ < kHugePage;
-  if (small_model || bytes > kChunkBytes / 4) return allocate_pages(bytes);
-  if (!chunk_ || chunk_used_ + bytes > kChunkBytes) {
-    chunk_ = allocate_pages(kChunkBytes);
-    chunk_used_ = 0;
-  }
-  chunk_used_ += bytes;
+  if (total_ < kSmallModelBytes) return ortolan::allocate(bytes);
+  if (chunks_.empty() || chunks_.back().used + bytes > kChunkBytes)
+    chunks_.push_back({map_pages(std::max(bytes, kChunkBytes))});
+  Memory chunk = chunks_.back().memory;
+  std::byte* start = chunk.get() + std::exchange(chunks_.back().used, chunks_.back().used + bytes);
+  lock.unlock();
+
+  populate(start, bytes);
   // Another model may share a few of these weights, and must not keep the whole chunk in memory for that.
-  return {chunk_.get() + chunk_used_ - bytes, [chunk = chunk_, bytes](std::byte* start) mutable {
-            if (chunk.use_count() > 1) release_whole_pages(start, bytes);
+  return {start, [chunk = std::move(chunk), bytes](std::byte* own) mutable {
+            if (chunk.use_count() > 1) release_whole_pages(own, bytes);
             chunk = nullptr;
           }};
 }

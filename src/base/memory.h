@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "base/function_ref.h"
 
@@ -31,16 +32,25 @@ using Allocator = FunctionRef<Memory(size_t bytes)>;
 /// For weights that are packed for just one run.
 inline constexpr auto kOnHeap = [](size_t bytes) { return allocate(bytes); };
 
-/// Packs a model's many weights into shared huge pages. Any thread may allocate.
+/// Packs a model's many weights into shared chunks. Any thread may allocate.
+///
+/// They start in small pages, which the system is left to merge later: in a virtual machine, a fresh huge page may
+/// first have to come from the host, which makes a load several times longer.
 class WeightArena {
  public:
+  ~WeightArena();
+
   Memory allocate(size_t bytes);
 
  private:
+  struct Chunk {
+    Memory memory;
+    size_t used = 0;
+  };
+
   std::mutex mutex_;
   size_t total_ = 0;
-  Memory chunk_;
-  size_t chunk_used_ = 0;
+  std::vector<Chunk> chunks_;
 };
 
 /// Working memory for one task, taken from a stack that belongs to the thread and so stays in its caches.

@@ -9,11 +9,11 @@ namespace {
 
 constexpr int64_t kFewChannels = 8;
 
-bool suits_depthwise_rows(const View& image, const Window& window) {
-  if (window.rank() != 2 || window.dilations != Shape{1, 1} || !int64_t{1}) return false;
+bool suits_depthwise_rows(const View& image, const Window& window, const FilterShape& filter) {
+  if (window.rank() != 2 || window.dilations != Shape{1, 1}) return false;
   const int64_t width = window.kernel[1];
   const int64_t overhang = (window.output[1] - 1) * window.strides[1] + width - window.pads[1] - image.shape[3];
-  return (width == 3 || width == 5 || width == 7) && window.strides[1] <= 2 &&
+  return (width == 3 || (filter.is_depthwise() && (width == 5 || width == 7))) && window.strides[1] <= 2 &&
          window.output[1] >= DepthwiseRows::kFewestPixels && std::max(window.pads[1], overhang) <= width / 2;
 }
 
@@ -21,15 +21,23 @@ void convolve_depthwise_rows(Threads threads, const View& image, const Window& w
                              const Destination& out) {
   const int64_t kMostPixels = int64_t{100};  // The kernel passes over them for each few channels.
   const int64_t width = window.output[1];
-  const double cycles = 2 * cycles_of_products(static_cast<double>(width * window.tap_count() * out.columns()));
+  const double cycles =
+      2 * cycles_of_products(static_cast<double>(width * window.tap_count() * filter.shape().inputs * out.columns()));
   for_each_row_band(threads, image.shape[0], window.output[0], cycles, [&](int64_t index, Interval rows) {
     const int64_t step = even_piece(rows.last - rows.first, ceil_div(kMostPixels, width));
     for (int64_t row = rows.first; row < rows.last; row += step) {
       const int64_t pixel = (index * window.output[0] + row) * width;
       const int64_t count = std::min(step, rows.last - row) * width;
-      kernels().depthwise_rows({plane_of(image, index), row * window.strides[0] - window.pads[0], -window.pads[1],
-                                window.strides[0], window.strides[1], window.kernel[0], window.kernel[1],
-                                filter.weights(), out.finish_at(pixel, 0), width,
+      kernels().depthwise_rows({plane_of(image, index),
+                                row * window.strides[0] - window.pads[0],
+                                -window.pads[1],
+                                window.strides[0],
+                                window.strides[1],
+                                window.kernel[0],
+                                window.kernel[1],
+                                {filter.weights(), filter.shape().inputs},
+                                out.finish_at(pixel, 0),
+                                width,
                                 out.block(pixel, count, 0, out.columns())});
       out.complete(pixel, count, 0, out.columns());
     }
@@ -38,10 +46,11 @@ void convolve_depthwise_rows(Threads threads, const View& image, const Window& w
 
 void convolve_depthwise(Threads threads, const View& image, const Window& window, const Filter& filter,
                         const Destination& out) {
-  if (suits_depthwise_rows(image, window)) return convolve_depthwise_rows(threads, image, window, filter, out);
+  if (suits_depthwise_rows(image, window, filter.shape()))
+    return convolve_depthwise_rows(threads, image, window, filter, out);
   for_each_pixel_run(threads, window, image, 0.0f, out.rows(), [&](const Taps& taps, int64_t pixel, int64_t count) {
     const Block block = out.block(pixel, count, 0, out.columns());
-    kernels().depthwise(taps, filter.weights(), out.finish_at(pixel, 0), block);
+    kernels().depthwise(taps, {filter.weights(), filter.shape().inputs}, out.finish_at(pixel, 0), block);
     out.complete(pixel, count, 0, out.columns());
   });
 }
@@ -75,6 +84,12 @@ void convolve_narrowly(Threads threads, const View& image, const Window& runs, i
 
 }  // namespace
 
+bool FilterShape::has_small_groups() const {
+  return is_depthwise()
+             ? !is_narrow()
+             : groups > 1 && inputs == outputs && inputs > 0 && kernels().lanes % inputs == 0 && inputs <= int64_t{16};
+}
+
 bool FilterShape::is_narrow() const {
   const int64_t run_length = groups == 1 && inputs <= kFewChannels ? inputs * row_taps : inputs;
   return outputs * 4 <= kernels().lanes && run_length >= kernels().lanes;
@@ -89,9 +104,9 @@ Filter::Filter(const View& weights, int64_t groups, Accuracy accuracy, Allocator
     Copy(packed, weights)(Threads(1));
     return;
   }
-  if (shape_.is_depthwise()) {
-    memory_ = allocate(Panels::size(shape_.taps, groups) * sizeof(float));
-    pack_channels(weights, {0, groups}, reinterpret_cast<float*>(memory_.get()));
+  if (shape_.has_small_groups()) {
+    memory_ = allocate(Panels::size(shape_.taps * shape_.inputs, weights.shape[0]) * sizeof(float));
+    pack_channels(weights, {0, weights.shape[0]}, reinterpret_cast<float*>(memory_.get()));
     return;
   }
   if (groups > 1 || (shape_.taps > 1 && shape_.inputs % kLineFloats != 0)) accuracy = Accuracy::Direct;
@@ -105,7 +120,7 @@ Filter::Filter(const View& weights, int64_t groups, Accuracy accuracy, Allocator
 
 const char* Filter::method() const {
   if (!matrices_.empty()) return *matrices_[0].method() == 0 ? "direct" : matrices_[0].method();
-  return shape_.is_narrow() ? "narrow" : "depthwise";
+  return shape_.is_narrow() ? "narrow" : shape_.is_depthwise() ? "depthwise" : "grouped";
 }
 
 void Filter::pack_channels(const View& weights, Interval channels, float* to) {
@@ -124,8 +139,7 @@ void Filter::pack_channels(const View& weights, Interval channels, float* to) {
 
 void convolve(Threads threads, const View& image, const Window& window, const Filter& filter, const Destination& out) {
   if (convolves_planes(window, filter.shape())) return convolve_planes(threads, image, window, filter, out);
-  const bool is_narrow = filter.shape().is_narrow();
-  if (filter.shape().is_depthwise() && !is_narrow) return convolve_depthwise(threads, image, window, filter, out);
+  if (filter.shape().has_small_groups()) return convolve_depthwise(threads, image, window, filter, out);
 
   const int64_t inputs = filter.shape().inputs;
   const int64_t outputs = filter.shape().outputs;
@@ -133,21 +147,26 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
   Window runs = window;
   int64_t run_length = inputs;
   if (kernel_rows_are_contiguous(image, window, filter)) run_length *= std::exchange(runs.kernel.back(), 1);
-  if (is_narrow) return convolve_narrowly(threads, image, runs, run_length, filter, out);
+  if (filter.shape().is_narrow()) return convolve_narrowly(threads, image, runs, run_length, filter, out);
 
-  const auto compute = [&](int64_t group, const BlockRange& block) {
-    const Destination group_out = out.part(0, out.rows(), group * outputs, outputs);
-    if (pixel_stride) {
-      const float* rows = image.as<float>() + block.row * *pixel_stride + group * inputs;
-      return filter.matrix(group).multiply_block(LeftRows::plain(rows, *pixel_stride, inputs), group_out, block);
-    }
+  const auto with_rows = [&](int64_t group, Interval pixels, FunctionRef<void(const LeftRows&)> use) {
+    if (pixel_stride)
+      return use(
+          LeftRows::plain(image.as<float>() + pixels.first * *pixel_stride + group * inputs, *pixel_stride, inputs));
     const PaddingPixel zeros(run_length * filter.shape().groups, 0.0f);
-    const TapTable table(runs, image, zeros.data(), block.row, block.rows);
-    filter.matrix(group).multiply_block(LeftRows::windowed(table.taps(group * inputs), run_length), group_out, block);
+    const TapTable table(runs, image, zeros.data(), pixels.first, pixels.last - pixels.first);
+    use(LeftRows::windowed(table.taps(group * inputs), run_length));
   };
   if (filter.shape().groups == 1)
-    return filter.matrix(0).for_each_block(threads, out.rows(), [&](const BlockRange& block) { compute(0, block); });
-  for_each_block(threads, filter.shape().groups, out.rows(), window.tap_count() * inputs, outputs, compute);
+    return filter.matrix(0).multiply(
+        threads, [&](Interval pixels, const auto& use) { with_rows(0, pixels, use); }, out);
+  for_each_block(threads, filter.shape().groups, out.rows(), window.tap_count() * inputs, outputs,
+                 [&](int64_t group, const BlockRange& block) {
+                   with_rows(group, {block.row, block.row + block.rows}, [&](const LeftRows& left) {
+                     filter.matrix(group).multiply_block(left, out.part(0, out.rows(), group * outputs, outputs),
+                                                         block);
+                   });
+                 });
 }
 
 bool wants_padded_rows(const Window& window, const FilterShape& filter) {

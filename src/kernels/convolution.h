@@ -19,6 +19,9 @@ struct FilterShape {
 
   bool is_depthwise() const { return inputs == 1 && outputs == 1; }
 
+  /// Whether its groups are so small that a vector holds whole ones. It then runs as a depthwise convolution does.
+  bool has_small_groups() const;
+
   /// Whether it has too few outputs to fill a vector, and runs of inputs that do.
   bool is_narrow() const;
 
@@ -45,7 +48,7 @@ class Filter {
   /// For profiles.
   const char* method() const;
 
-  /// The weights of a filter that is narrow or depthwise, as its kernel takes them.
+  /// The weights of a filter that is narrow or has small groups, as its kernel takes them.
   const float* weights() const { return reinterpret_cast<const float*>(memory_.get()); }
 
  private:

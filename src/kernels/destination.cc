@@ -55,10 +55,8 @@ void Destination::complete(int64_t row, int64_t rows, int64_t column, int64_t co
 
 void Destination::finish(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
   const Block sums = block(row, rows, column, columns);
-  const Operand x = operand_of(sums);
-  for (int i = 0; i < finish_.addend_count; ++i)
-    kernels().elementwise({Opcode::Add}, x, at(finish_.addends[i], row, column), sums);
-  if (finish_.clamps) kernels().elementwise({Opcode::Clamp, finish_.low, finish_.high}, x, x, sums);
+  if (finish_.addend_count > 0 || finish_.clamps)
+    kernels().scale_and_finish(operand_of(sums), factors_at(row, column), finish_at(row, column), sums);
   complete(row, rows, column, columns);
 }
 

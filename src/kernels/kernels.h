@@ -116,8 +116,15 @@ struct Plane {
   int64_t width;
 };
 
+/// The weights of a convolution whose channels mix only within groups of `group_size`, which divides a vector's lanes.
+/// For each tap, and each input of a group, there is a row of channels padded to whole vectors.
+struct GroupWeights {
+  const float* data;
+  int64_t group_size;
+};
+
 /// Whole output rows of a depthwise convolution whose kernel is 3, 5 or 7 wide, and moves by 1 or 2 pixels. At most
-/// half the kernel lies in the padding to either side.
+/// half the kernel lies in the padding to either side. Groups of several channels need a width of 3.
 struct DepthwiseRows {
   static constexpr int kFewestPixels = 7;
 
@@ -128,7 +135,7 @@ struct DepthwiseRows {
   int64_t pixel_step;
   int64_t kernel_height;
   int64_t kernel_width;
-  const float* weights;
+  GroupWeights weights;
   Finish finish;
   int64_t width;
   Block out;
@@ -260,6 +267,9 @@ struct Kernels {
   /// Operands have column stride 0 or 1, and `out` may be one of them.
   void (*elementwise)(const Function& function, const Operand& a, const Operand& b, const Block& out);
 
+  /// `x` times `factors`, finished. All operands have column stride 1, but for `factors`, which may have 0.
+  void (*scale_and_finish)(const Operand& x, const Operand& factors, const Finish& finish, const Block& out);
+
   /// Writes the transpose of a matrix of `out.columns` contiguous rows. Any 32-bit elements pass unchanged.
   void (*transpose)(const float* from, int64_t from_stride, const Block& out);
 
@@ -267,8 +277,8 @@ struct Kernels {
   int64_t (*widen)(Storage storage, const void* from, float* to, int64_t count);
   int64_t (*narrow)(Storage storage, const float* from, void* to, int64_t count);
 
-  /// Each row of `out` is a pixel. `weights` holds, for each tap, a row of channels padded to whole vectors.
-  void (*depthwise)(const Taps& taps, const float* weights, const Finish& finish, const Block& out);
+  /// Each row of `out` is a pixel.
+  void (*depthwise)(const Taps& taps, const GroupWeights& weights, const Finish& finish, const Block& out);
   void (*pool)(Reduction reduction, const Taps& taps, const Block& out);
 
   /// Each tap is a run of `depth` elements. `weights` holds, for each column of `out`, all taps' runs.

@@ -31,6 +31,23 @@ void run_piece(const Program& program, SmallVector<Operand, 16>& registers, cons
   }
 }
 
+/// Runs a program in one pass if it is a product of two inputs, plus a third, and perhaps a clamp: a batch norm.
+bool run_if_affine(const Program& program, std::span<const Operand> inputs, const Block& out) {
+  const std::vector<Instruction>& code = program.code;
+  const int product = program.input_count;
+  const bool clamps = code.size() == 3 && code[2].function.opcode == Opcode::Clamp && code[2].a == product + 1;
+  if ((code.size() != 2 && !clamps) || code[0].function.opcode != Opcode::Mul ||
+      code[1].function.opcode != Opcode::Add || code[1].a != product || code[1].b >= product)
+    return false;
+  const Operand& x = inputs[code[0].a];
+  const Operand& factors = inputs[code[0].b];
+  const Operand& addend = inputs[code[1].b];
+  if (x.column_stride != 1 || is_gathered(factors) || addend.column_stride != 1) return false;
+  kernels().scale_and_finish(x, factors, {{addend}, 1, clamps, code.back().function.alpha, code.back().function.beta},
+                             out);
+  return true;
+}
+
 /// A patch of the elements of one array, and room for it as dense float32 and as dense elements of its own type.
 struct Staging {
   const Patch& patch;
@@ -99,6 +116,7 @@ void Program::run(std::span<const Operand> inputs, const Block& out) const {
   if (out.rows > 1 && out.row_stride == out.columns && std::ranges::all_of(inputs, is_one_run))
     return run(inputs, {out.data, 0, 1, out.rows * out.columns});
   if (temporaries == 0) return kernels().elementwise(code[0].function, inputs[code[0].a], inputs[code[0].b], out);
+  if (run_if_affine(*this, inputs, out)) return;
 
   constexpr int64_t kCapacity = 1024;
   const Scratch<float> storage(temporaries * kCapacity);

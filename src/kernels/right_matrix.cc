@@ -5,7 +5,7 @@ namespace {
 
 /// Whether staging a row costs less than it saves.
 bool repays_pairing(int64_t depth, int64_t columns) {
-  return depth >= int64_t{48} && columns >= int64_t{48};
+  return depth >= int64_t{48} && columns >= int64_t{64};
 }
 
 }  // namespace
@@ -38,16 +38,18 @@ void RightMatrix::multiply_block(const LeftRows& a, const Destination& out, cons
   staged_ ? staged_->multiply_block(a, out, block) : ortolan::multiply_block(a, plain_, out, block);
 }
 
-void RightMatrix::for_each_block(Threads threads, int64_t rows, FunctionRef<void(const BlockRange&)> compute) const {
-  if (staged_) return staged_->for_each_block(threads, rows, compute);
-  ortolan::for_each_block(threads, 1, rows, plain_.depth, plain_.columns,
-                          [&](int64_t, const BlockRange& block) { compute(block); });
+void RightMatrix::multiply(Threads threads, LeftSource a, const Destination& out) const {
+  if (staged_) return staged_->multiply(threads, a, out);
+  for_each_block(threads, 1, out.rows(), plain_.depth, plain_.columns, [&](int64_t, const BlockRange& block) {
+    a({block.row, block.row + block.rows}, [&](const LeftRows& left) { multiply_block(left, out, block); });
+  });
 }
 
-void RightMatrix::multiply(Threads threads, const float* a, int64_t a_stride, const Destination& out) const {
-  for_each_block(threads, out.rows(), [&](const BlockRange& block) {
-    multiply_block(LeftRows::plain(a + block.row * a_stride, a_stride, plain_.depth), out, block);
-  });
+void RightMatrix::multiply_rows(Threads threads, const float* a, int64_t a_stride, const Destination& out) const {
+  multiply(
+      threads,
+      [&](Interval rows, const auto& use) { use(LeftRows::plain(a + rows.first * a_stride, a_stride, plain_.depth)); },
+      out);
 }
 
 }  // namespace ortolan

@@ -27,10 +27,8 @@ class RightMatrix {
   /// window's runs must be whole cache lines.
   void multiply_block(const LeftRows& a, const Destination& out, const BlockRange& block) const;
 
-  /// Cuts a product into blocks, and shares them among threads.
-  void for_each_block(Threads threads, int64_t rows, FunctionRef<void(const BlockRange&)> compute) const;
-
-  void multiply(Threads threads, const float* a, int64_t a_stride, const Destination& out) const;
+  void multiply(Threads threads, LeftSource a, const Destination& out) const;
+  void multiply_rows(Threads threads, const float* a, int64_t a_stride, const Destination& out) const;
 
  private:
   const char* method_ = "";

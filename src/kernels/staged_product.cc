@@ -6,6 +6,9 @@
 namespace ortolan {
 namespace {
 
+// A band's staged slice stays in L2 while the panels stream by.
+constexpr int64_t kMostBandRows = 20 * kStagedRows;
+
 /// Chooses a scale for each k, which A is multiplied by and B divided by, so that B's rows are alike in size. Returns
 /// how many rows are not all zeros, or nothing if a weight is not finite.
 std::optional<int64_t> choose_k_scales(const float* row_sizes, std::span<float> scales) {
@@ -80,57 +83,96 @@ StagedPanels StagedPanels::in_bfloat16(int64_t depth, int64_t columns, PanelSour
   return b;
 }
 
+void StagedPanels::stage(const LeftRows& a, int64_t rows, int64_t k, float* tiles) const {
+  kernels_->stage({a.data, a.stride, a.taps, a.depth, rows, k, std::min(slice_depth_, depth_ - k), k_scales_, tiles,
+                   tile_floats()});
+}
+
+void StagedPanels::multiply_slice(const float* tiles, int64_t k, const float* upcoming, const Destination& out,
+                                  const BlockRange& block) const {
+  const auto [row, rows, column, columns] = block;
+  const bool is_last = k + slice_depth_ >= depth_;
+  const float* offsets = column_offsets_ + k / slice_depth_ * padded_columns_ + column;
+  kernels_->multiply({tiles, tile_floats(), std::min(slice_depth_, depth_ - k), panel(k, column), upcoming, offsets,
+                      column_factors_ + column, out.block(row, rows, column, columns), k > 0,
+                      is_last ? out.finish_at(row, column) : Finish{}});
+  if (is_last) out.complete(row, rows, column, columns);
+}
+
 void StagedPanels::multiply_block(const LeftRows& a, const Destination& out, const BlockRange& block) const {
-  const int64_t tile_stride = kStagedHeaderFloats + round_up(words(slice_depth_), kLineFloats) * kStagedRows;
-  const Scratch<float> tiles(ceil_div(block.rows, kStagedRows) * tile_stride);
+  const Scratch<float> tiles(ceil_div(block.rows, kStagedRows) * tile_floats());
   const int64_t last_column = block.column + block.columns;
-  const float* offsets = column_offsets_;
-  for (int64_t k = 0; k < depth_; k += slice_depth_, offsets += padded_columns_) {
-    const int64_t depth = std::min(slice_depth_, depth_ - k);
-    const bool is_last = k + depth == depth_;
-    kernels_->stage({a.data, a.stride, a.taps, a.depth, block.rows, k, depth, k_scales_, tiles.data(), tile_stride});
+  for (int64_t k = 0; k < depth_; k += slice_depth_) {
+    stage(a, block.rows, k, tiles.data());
+    const int64_t next_k = k + slice_depth_ < depth_ ? k + slice_depth_ : 0;
     for (int64_t column = block.column; column < last_column; column += kStagedPanelWidth) {
       const int64_t width = std::min(kStagedPanelWidth, last_column - column);
-      const float* upcoming =
-          column + width < last_column ? panel(k, column + width) : panel(is_last ? 0 : k + depth, block.column);
-      kernels_->multiply({tiles.data(), tile_stride, depth, panel(k, column), upcoming, offsets + column,
-                          column_factors_ + column, out.block(block.row, block.rows, column, width), k > 0,
-                          is_last ? out.finish_at(block.row, column) : Finish{}});
-      if (is_last) out.complete(block.row, block.rows, column, width);
+      const float* upcoming = column + width < last_column ? panel(k, column + width) : panel(next_k, block.column);
+      multiply_slice(tiles.data(), k, upcoming, out, {block.row, block.rows, column, width});
     }
   }
 }
 
-void StagedPanels::for_each_block(Threads threads, int64_t rows, FunctionRef<void(const BlockRange&)> compute) const {
+void StagedPanels::multiply_together(Threads threads, LeftSource a, const Destination& out) const {
+  // A band of rows stays on its core from layer to layer, but each band fetches all the weights.
+  const int64_t kRowsWorthTheWeights = int64_t{48};
+  const int64_t rows = out.rows();
+  const int64_t bands = rows >= kRowsWorthTheWeights * threads.size()
+                            ? round_up(ceil_div(rows, kMostBandRows), threads.size())
+                            : ceil_div(rows, kMostBandRows);
+  const int64_t band_tiles = ceil_div(ceil_div(rows, bands), kStagedRows);
+  const int64_t slices = ceil_div(depth_, slice_depth_);
+  const Scratch<float> staged(bands * slices * band_tiles * tile_floats());
+  const auto tiles_of = [&](int64_t band, int64_t k) {
+    return staged.data() + (band * slices + k / slice_depth_) * band_tiles * tile_floats();
+  };
+
+  threads.for_ranges(bands * band_tiles, static_cast<double>(kStagedRows * depth_), [&](int64_t first, int64_t last) {
+    for (int64_t tile = first; tile < last; ++tile) {
+      const Interval band = share(tile / band_tiles, bands, rows);
+      const int64_t row = band.first + tile % band_tiles * kStagedRows;
+      const int64_t count = std::min(kStagedRows, band.last - row);
+      if (count <= 0) continue;
+      a({row, row + count}, [&](const LeftRows& left) {
+        for (int64_t k = 0; k < depth_; k += slice_depth_)
+          stage(left, count, k, tiles_of(tile / band_tiles, k) + tile % band_tiles * tile_floats());
+      });
+    }
+  });
+  const int64_t panels = ceil_div(columns_, kStagedPanelWidth);
+  threads.for_each(bands * panels, [&](int64_t task) {
+    const auto [row, last_row] = share(task / panels, bands, rows);
+    const auto [column, last_column] = panel_columns(task % panels * kStagedPanelWidth);
+    for (int64_t k = 0; k < depth_; k += slice_depth_) {
+      const float* upcoming = k + slice_depth_ < depth_ ? panel(k + slice_depth_, column)
+                                                        : panel(0, last_column < columns_ ? last_column : 0);
+      multiply_slice(tiles_of(task / panels, k), k, upcoming, out, {row, last_row - row, column, last_column - column});
+    }
+  });
+}
+
+void StagedPanels::multiply(Threads threads, LeftSource a, const Destination& out) const {
+  const int64_t rows = out.rows();
   if (rows == 0) return;
   threads = threads.for_cycles(
       cycles_of_products(static_cast<double>((rows + 3) * padded_columns_) * static_cast<double>(words(depth_))));
 
-  // Each block stages its rows and fetches its weights, which take as long as this many more columns and rows.
-  const int64_t kStagingCost = int64_t{12};
-  const int64_t kFetchingCost = int64_t{6};
-  const int64_t kMostTiles = int64_t{20};
-  const int64_t tiles = ceil_div(rows, kStagedRows);
-  const int64_t panels = ceil_div(columns_, kStagedPanelWidth);
-  const auto bands_for = [&](int64_t across) {
-    return std::min(tiles, round_up(ceil_div(tiles, kMostTiles), ceil_div(threads.size(), across)));
-  };
-  const auto time_for = [&](int64_t across) {
-    const int64_t down = bands_for(across);
-    const int64_t block = (std::min(rows, ceil_div(tiles, down) * kStagedRows) + kFetchingCost) *
-                          (ceil_div(panels, across) * kStagedPanelWidth + kStagingCost);
-    return ceil_div(down * across, threads.size()) * block;
-  };
-  int64_t across = 1;
-  for (int64_t more = 2; more <= std::min<int64_t>(panels, threads.size()); ++more) {
-    if (time_for(more) < time_for(across)) across = more;
-  }
+  // Whole bands are the simplest tasks, if there are enough of them for a late thread to be helped.
+  const int64_t kBandsPerThread = int64_t{2};
+  const int64_t kFewestBandRows = int64_t{48};
+  const int64_t kMostStagedWords = int64_t{256} << 10;
+  const int64_t wanted = threads.size() == 1 ? 1 : threads.size() * kBandsPerThread;
+  const bool has_few_rows = rows < wanted * kFewestBandRows;
+  if (threads.size() > 1 && has_few_rows &&
+      (rows * words(depth_) <= kMostStagedWords || rows < threads.size() * kFewestBandRows))
+    return multiply_together(threads, a, out);
 
-  const int64_t down = bands_for(across);
-  threads.for_each(down * across, [&](int64_t task) {
-    const auto [row, last_row] = share(task % down, down, rows, kStagedRows);
-    const auto [column, last_column] = share(task / down, across, columns_, kStagedPanelWidth);
-    compute({row, last_row - row, column, last_column - column});
+  const int64_t bands =
+      round_up(std::max(ceil_div(rows, kMostBandRows), std::min(wanted, rows / kFewestBandRows)), threads.size());
+  threads.for_each(bands, [&](int64_t band) {
+    const Interval some = share(band, bands, rows, kStagedRows);
+    a(some,
+      [&](const LeftRows& left) { multiply_block(left, out, {some.first, some.last - some.first, 0, columns_}); });
   });
 }
 

@@ -10,6 +10,9 @@ namespace ortolan {
 /// Writes some columns of a right-hand matrix as a panel: for each k, a row that zeros fill up to whole vectors.
 using PanelSource = FunctionRef<void(Interval columns, float* panel)>;
 
+/// Calls `use` with the rows of a left-hand matrix from `rows.first` on.
+using LeftSource = FunctionRef<void(Interval rows, FunctionRef<void(const LeftRows&)> use)>;
+
 /// A packed right-hand matrix. If A comes through a window, its runs must be whole cache lines.
 class StagedPanels {
  public:
@@ -22,11 +25,20 @@ class StagedPanels {
   /// Computes one block, epilogue included. `a` starts at the block's first row.
   void multiply_block(const LeftRows& a, const Destination& out, const BlockRange& block) const;
 
-  /// Cuts a product into blocks, and shares them among threads.
-  void for_each_block(Threads threads, int64_t rows, FunctionRef<void(const BlockRange&)> compute) const;
+  void multiply(Threads threads, LeftSource a, const Destination& out) const;
 
  private:
   StagedPanels(const StagedKernels& kernels, int64_t k_per_word, int64_t depth, int64_t columns, Allocator allocate);
+
+  int64_t tile_floats() const { return kStagedHeaderFloats + round_up(words(slice_depth_), kLineFloats) * kStagedRows; }
+  void stage(const LeftRows& a, int64_t rows, int64_t k, float* tiles) const;
+
+  /// For the slice that starts at `k`, and a block as wide as a panel.
+  void multiply_slice(const float* tiles, int64_t k, const float* upcoming, const Destination& out,
+                      const BlockRange& block) const;
+
+  /// For few rows, which are staged once for all threads.
+  void multiply_together(Threads threads, LeftSource a, const Destination& out) const;
 
   int64_t words(int64_t depth) const { return ceil_div(depth, k_per_word_); }
   int64_t panel_width(int64_t column) const { return std::min(kStagedPanelWidth, padded_columns_ - column); }

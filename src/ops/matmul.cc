@@ -138,7 +138,7 @@ class MatrixProduct : public Product {
       binder.add_step([=, &a](Threads threads) { multiply_rows(threads, a.as<float>(), stride, out.destination()); },
                       note);
     };
-    if (matrix_) return bind_rows(std::bind_front(&RightMatrix::multiply, matrix_.get()));
+    if (matrix_) return bind_rows(std::bind_front(&RightMatrix::multiply_rows, matrix_.get()));
 
     const Shape declared_b = to_shape(binder.node().shape(1));
     const Shape b_shape = right_matrices({nullptr, DataType::Float32, declared_b, declared_b}).shape;

@@ -114,8 +114,10 @@ class Resize final : public Operator {
 
   void bind(Binder& binder) const override {
     const View& x = binder.input(0);
-    const View& out = binder.output(
-        0, {memory_order(x), resampling_.is_nearest() ? Layout::Packing::Innermost : Layout::Packing::Dense});
+    const bool enlarges = element_count(binder.output_shape()) > element_count(x.shape);
+    const auto when_interpolating = enlarges ? Layout::Packing::Any : Layout::Packing::Dense;
+    const View& out =
+        binder.output(0, {memory_order(x), resampling_.is_nearest() ? Layout::Packing::Innermost : when_interpolating});
     if (x.rank() == 0) return binder.copy(out, x);
     std::vector<std::pair<size_t, AxisSamples>> samples;
     for (const ResizedAxis& axis : geometry(binder)) samples.emplace_back(axis.axis, resampling_.sample(axis));
@@ -245,9 +247,14 @@ class Resize final : public Operator {
       if (resized == samples.end() || resized->second.is_identity(given.shape[axis])) continue;
       Shape shape = x->shape;
       shape[axis] = out.shape[axis];
-      const View& next =
-          --passes_left == 0 && out.type == working_type ? out : binder.temporary(working_type, shape, order);
-      binder.add_step([x, &next, place, along = resized->second, lying = permute(x->shape, order)](Threads threads) {
+      // If the output lies in another order, it is cheaper to turn the image before the last pass than after it.
+      const bool writes_output = --passes_left == 0 && out.type == working_type &&
+                                 Layout{memory_order(out), Layout::Packing::Dense}.admits(out.shape, out.strides);
+      const Axes pass_order = writes_output ? memory_order(out) : order;
+      x = &binder.conform(*x, {pass_order, Layout::Packing::Dense});
+      const View& next = writes_output ? out : binder.temporary(working_type, shape, order);
+      binder.add_step([x, &next, place = static_cast<size_t>(std::ranges::find(pass_order, axis) - pass_order.begin()),
+                       along = resized->second, lying = permute(x->shape, pass_order)](Threads threads) {
         Floats::visit(x->type, [&]<class T>() {
           interpolate(threads, x->as<T>(), along, element_count(lying, 0, place), lying[place],
                       element_count(lying, place + 1), next.as<T>());

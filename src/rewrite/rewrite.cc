@@ -14,6 +14,7 @@ std::vector<Node> rewrite(Lowering& lowering, Precision precision, Threads threa
   recognize_attention(graph);
   share_key_heads(graph);
   rejoin_splits(graph);
+  nest_growing_concats(graph);
   allow_fast_products(graph, precision);
   fuse_chains(graph);
   fuse_epilogues(graph);

@@ -35,6 +35,10 @@ void share_key_heads(Graph& graph);
 /// Has a Concat take a whole tensor in place of all its pieces.
 void rejoin_splits(Graph& graph);
 
+/// Has a Concat take an earlier one in place of the inputs that both start with, as in DenseNet, so that all of them
+/// lie in one buffer.
+void nest_growing_concats(Graph& graph);
+
 /// Lets products and convolutions round differently wherever nothing depends on their results being exact.
 void allow_fast_products(Graph& graph, Precision precision);
 

@@ -16,6 +16,7 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::spa
       if (destinations[index] != nullptr) live_[plan_.graph().outputs()[index]->id] = *destinations[index];
     }
     for (size_t index = 0; index < inputs.size(); ++index) live_[ports[index]->id] = *inputs[index];
+    size_t needed_bytes = 0;
     for (size_t next = 0; next < plan_.nodes().size();) {
       Segment& segment = segment_at(next);
       if (segment.end == next) {
@@ -27,11 +28,12 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::spa
         continue;
       }
       provide_memory(segment);
+      needed_bytes = std::max(needed_bytes, segment.arena_bytes);
       segment.run(live_, arena_.get(), threads, observer, stop);
       next = segment.end;
       for (const Segment::Input& input : segment.inputs) release_if_done(input.value, next);
     }
-    results_.clear();
+    release_spare_memory(needed_bytes);
     return take_outputs();
   } catch (...) {
     std::ranges::fill(live_, Tensor());
@@ -57,6 +59,17 @@ void Context::provide_memory(const Segment& segment) {
     tensor = with_context([&] { return text("the value '{}'", value.name); },
                           [&] { return new_tensor(value.info.type, output.shape); });
   }
+}
+
+void Context::release_spare_memory(size_t needed_bytes) {
+  // Sizes that merely vary must not have their pages faulted in again and again.
+  constexpr size_t kSpareBytes = 16 << 20;
+  constexpr int kPatience = 8;
+  results_.clear();
+  small_runs_ = arena_bytes_ > 2 * needed_bytes + kSpareBytes ? small_runs_ + 1 : 0;
+  if (small_runs_ < kPatience) return;
+  arena_ = nullptr;
+  arena_bytes_ = 0;
 }
 
 Tensor Context::new_tensor(DataType type, const Shape& shape) {

@@ -20,6 +20,7 @@ class Context {
  private:
   Segment& segment_at(size_t begin);
   void provide_memory(const Segment& segment);
+  void release_spare_memory(size_t needed_bytes);
   Tensor new_tensor(DataType type, const Shape& shape);
   void run_unplanned(const Node& node, Threads threads, const StepObserver& observer);
   void release_if_done(const Value* value, size_t next_node);
@@ -31,6 +32,7 @@ class Context {
   Recycler results_;
   Memory arena_;
   size_t arena_bytes_ = 0;
+  int small_runs_ = 0;  // In a row, that left most of the arena unused.
 };
 
 }  // namespace ortolan

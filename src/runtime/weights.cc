@@ -56,6 +56,14 @@ class NodePreparation final : public Preparation {
   Packing& packing_;
 };
 
+int64_t constant_elements(const Node& node) {
+  int64_t count = 0;
+  for (const Value* input : node.inputs) {
+    if (input != nullptr && input->is_constant()) count += product(*input->info.shape).number();
+  }
+  return count;
+}
+
 }  // namespace
 
 void prepare_weights(Graph& graph, Threads threads) {
@@ -68,10 +76,13 @@ void prepare_weights(Graph& graph, Threads threads) {
   }
   threads = threads.for_cycles(weight_count / 8);
 
-  std::vector<Node*> nodes;
-  for (Node& node : graph.nodes()) nodes.push_back(&node);
-  threads.for_each(std::ssize(nodes), [&](int64_t index) {
-    Node& node = *nodes[index];
+  // A weight is held twice while it is packed, so the largest go first, when the others take no memory yet.
+  std::vector<std::pair<int64_t, Node*>> nodes;
+  for (Node& node : graph.nodes()) nodes.emplace_back(constant_elements(node), &node);
+  std::ranges::stable_sort(nodes, std::greater(), &std::pair<int64_t, Node*>::first);
+  std::atomic<size_t> next = 0;
+  threads.for_each(std::ssize(nodes), [&](int64_t) {
+    Node& node = *nodes[next++].second;
     NodePreparation preparation(node, packing);
     OperatorPtr prepared = at_node(node, preparation.inputs(), [&] { return node.op->prepare(preparation); });
     if (prepared) node.op = std::move(prepared);

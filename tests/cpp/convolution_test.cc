@@ -149,6 +149,18 @@ TEST(Convolution, DepthwiseRowsMatchPlainLoops) {
   }
 }
 
+TEST(Convolution, SmallGroupsMatchPlainLoopsAndKeepNanToThemselves) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Random random(seed);
+    const int64_t groups = random.one_of({2, 3, 9});
+    Shape image{1, groups * random.one_of({2, 4, 8, 16})};
+    const Window window = random.coin() ? usual_window(random, image) : random_window(random, image);
+    ConvolutionProblem problem(random, window, image, image[1], groups);
+    problem.image().values()[random.between(0, element_count(image) - 1)] = NAN;
+    ASSERT_TRUE(all_near(problem.compute(2, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+  }
+}
+
 TEST(Convolution, PlanesMatchPlainLoops) {
   for (int seed = 0; seed < 40; ++seed) {
     Random random(seed);

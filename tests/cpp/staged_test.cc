@@ -36,9 +36,10 @@ struct StagedProblem {
     const Operand addend{bias.data(), 0, 1};
     std::vector<float> out(rows * columns, 12345);
     const Destination destination({out.data(), columns, rows, columns}, epilogue, {&addend, 1});
-    panels.for_each_block(Threads(threads), rows, [&](const BlockRange& block) {
-      panels.multiply_block(LeftRows::plain(&a.at({block.row, 0}), depth, depth), destination, block);
-    });
+    panels.multiply(
+        Threads(threads),
+        [&](Interval some, const auto& use) { use(LeftRows::plain(&a.at({some.first, 0}), depth, depth)); },
+        destination);
     return out;
   }
 

@@ -219,3 +219,23 @@ def test_rotation(rng, steps_of, table, halves, fires):
     y = g.Add(g.Mul(x, cosines), g.Mul(g.Concat(g.Neg(negated), kept, axis=3), sines))
     check(g, y, tolerance=0)
     assert (steps_of(g, y) == ["Rotation"]) == fires
+
+
+def test_concats_that_grow_share_one_buffer(rng, steps_of):
+    g = Graph()
+    features = [conv(g, rng, g.input(floats(rng, 2, 4, 6, 6)), 4, 8)]
+    for count in range(1, 6):
+        scale, shift = floats(rng, 8 * count, 1, 1), floats(rng, 8 * count, 1, 1)
+        joined = g.Relu(g.Add(g.Mul(g.Concat(*features, axis=1), scale), shift))
+        features.append(conv(g, rng, joined, 8 * count, 8))
+    y = g.GlobalAveragePool(g.Concat(*features, axis=1))
+    check(g, y)
+    assert steps_of(g, y).count("Concat (copy)") <= 1
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_convolution_is_enlarged_into_any_layout(rng, joined):
+    g = Graph()
+    y = conv(g, rng, g.input(floats(rng, 2, 4, 5, 7)), 4, 6)
+    y = g.Resize(y, None, None, ints(2, 6, 17, 20), mode="linear")
+    check(g, g.Relu(g.Concat(y, g.input(floats(rng, 2, 3, 17, 20)), axis=1)) if joined else y)

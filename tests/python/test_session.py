@@ -1,6 +1,8 @@
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,3 +119,19 @@ def test_the_cpu_stands_in_for_a_provider_only_if_listed(demo):
         ort.InferenceSession(demo / "digits.onnx", providers=["CUDAExecutionProvider"])
     with pytest.warns(UserWarning, match="runs on the CPU"):
         ort.InferenceSession(demo / "digits.onnx", providers=[("CUDAExecutionProvider", {}), "CPUExecutionProvider"])
+
+
+def test_the_memory_of_one_huge_input_goes_back(rng):
+    def resident_megabytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
+
+    g = Graph()
+    wide = g.Softmax(g.MatMul(g.input(floats(rng, 2, 4), ["rows", 4], "x"), floats(rng, 4, 2000)))
+    model = session(g.model(g.MatMul(wide, floats(rng, 2000, 2))))
+    (expected,) = model.run(None, g.feeds)
+    before = resident_megabytes()
+    model.run(None, {"x": floats(rng, 20_000, 4)})
+    assert resident_megabytes() > before + 150
+    for _ in range(10):
+        np.testing.assert_array_equal(model.run(None, g.feeds)[0], expected)
+    assert resident_megabytes() < before + 20

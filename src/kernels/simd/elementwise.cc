@@ -197,4 +197,10 @@ void elementwise(const Function& function, const Operand& a, const Operand& b, c
   function.opcode < Opcode::Sigmoid ? with_simple_function(function, apply) : with_costly_function(function, apply);
 }
 
+HWY_FLATTEN void scale_and_finish(const Operand& x, const Operand& factors, const Finish& finish, const Block& out) {
+  store_scaled(
+      [x](int64_t row, int64_t column, auto access) { return access.load(x.data + row * x.row_stride + column); },
+      factors, finish, out);
+}
+
 }  // namespace ortolan::ORTOLAN_TARGET

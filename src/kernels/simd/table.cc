@@ -12,6 +12,7 @@ constinit const Kernels kKernels{
     .dot_rows = dot_rows,
     .mix_rows = mix_rows,
     .elementwise = elementwise,
+    .scale_and_finish = scale_and_finish,
     .transpose = transpose,
     .widen = widen,
     .narrow = narrow,

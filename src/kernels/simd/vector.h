@@ -115,4 +115,17 @@ HWY_INLINE Vec finished(Vec sum, const Finish& finish, int64_t row, int64_t colu
   return finish.clamps ? clamp(sum, splat(finish.low), splat(finish.high)) : sum;
 }
 
+/// Stores `value(row, column, access)` times `factors`, finished.
+template <class Value>
+HWY_INLINE void store_scaled(const Value& value, const Operand factors, const Finish finish, const Block out) {
+  for (int64_t row = 0; row < out.rows; ++row) {
+    const float* of_row = factors.data + row * factors.row_stride;
+    float* to = out.data + row * out.row_stride;
+    for_each_vector(0, out.columns, [&](int64_t column, auto access) {
+      const Vec factor = factors.column_stride == 0 ? splat(*of_row) : access.load(of_row + column);
+      access.store(finished(hn::Mul(value(row, column, access), factor), finish, row, column, access), to + column);
+    });
+  }
+}
+
 }  // namespace ortolan::ORTOLAN_TARGET

@@ -1,19 +1,22 @@
-// Sliding windows in which each channel keeps to itself: depthwise convolution and pooling.
+// Sliding windows in which each channel keeps to itself, or to a small group: depthwise convolution and pooling.
+#include "kernels/simd/lane_groups.h"
 #include "kernels/simd/reducers.h"
 #include "kernels/simd/table.h"
 
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
 
+template <class Lanes>
 struct DepthwiseRule {
   static constexpr float kNeutral = 0;
 
+  Lanes lanes;
   const float* weights;
   int64_t weight_stride;
   Finish finish;
 
-  HWY_INLINE Vec weight(int64_t tap, int64_t channel) const {
-    return Whole::load(weights + tap * weight_stride + channel);
+  HWY_INLINE Vec weight(int64_t row, int64_t channel) const {
+    return Whole::load(weights + row * weight_stride + channel);
   }
   static HWY_INLINE Vec add(Vec total, Vec x, Vec weight) { return hn::MulAdd(x, weight, total); }
 };
@@ -21,6 +24,7 @@ struct DepthwiseRule {
 template <class Reducer>
 struct PoolRule {
   static constexpr float kNeutral = Reducer::kNeutral;
+  static constexpr OwnLanes lanes{};
   static constexpr Finish finish{};
 
   static HWY_INLINE Vec weight(int64_t, int64_t) { return hn::Zero(kTag); }
@@ -33,13 +37,17 @@ HWY_INLINE void slide_tile(const Rule& rule, const Taps& taps, const Block& out,
   Vec totals[Pixels][Vectors];
   unrolled<Pixels>([&](int p) { unrolled<Vectors>([&](int v) { totals[p][v] = splat(Rule::kNeutral); }); });
   for (int64_t tap = 0; tap < taps.count; ++tap) {
-    Vec weights[Vectors];
-    unrolled<Vectors>([&](int v) { weights[v] = rule.weight(tap, channel + v * kLanes); });
-    unrolled<Pixels>([&](int p) {
-      const float* x = taps.pixels[tap * taps.stride + pixel + p] + channel;
+    for (int64_t member = 0; member < rule.lanes.group_size; ++member) {
+      const auto pick = rule.lanes.picker(member);
+      Vec weights[Vectors];
       unrolled<Vectors>(
-          [&](int v) { totals[p][v] = Rule::add(totals[p][v], access.load(x + v * kLanes), weights[v]); });
-    });
+          [&](int v) { weights[v] = rule.weight(tap * rule.lanes.group_size + member, channel + v * kLanes); });
+      unrolled<Pixels>([&](int p) {
+        const float* x = taps.pixels[tap * taps.stride + pixel + p] + channel;
+        unrolled<Vectors>(
+            [&](int v) { totals[p][v] = Rule::add(totals[p][v], pick(access.load(x + v * kLanes)), weights[v]); });
+      });
+    }
   }
   unrolled<Pixels>([&](int p) {
     unrolled<Vectors>([&](int v) {
@@ -70,8 +78,11 @@ HWY_NOINLINE HWY_FLATTEN void slide(const Rule rule, const Taps taps, const Bloc
 
 }  // namespace
 
-void depthwise(const Taps& taps, const float* weights, const Finish& finish, const Block& out) {
-  slide(DepthwiseRule{weights, whole_vectors(out.columns), finish}, taps, out);
+void depthwise(const Taps& taps, const GroupWeights& weights, const Finish& finish, const Block& out) {
+  const auto slide_with = [&]<class Lanes>(Lanes lanes) {
+    slide(DepthwiseRule<Lanes>{lanes, weights.data, whole_vectors(out.columns), finish}, taps, out);
+  };
+  weights.group_size == 1 ? slide_with(OwnLanes{}) : slide_with(GroupLanes{weights.group_size});
 }
 
 void pool(Reduction reduction, const Taps& taps, const Block& out) {

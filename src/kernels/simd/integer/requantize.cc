@@ -103,24 +103,12 @@ HWY_NOINLINE HWY_FLATTEN void requantize_and_add(const Sums sums, const Requanti
 
 }  // namespace
 
-HWY_FLATTEN void convert_sums(const Sums& sums_argument, const Operand& factors_argument, const Finish& finish_argument,
-                              const Block& out_argument) {
-  const Sums sums = sums_argument;
-  const Operand factors = factors_argument;
-  const Finish finish = finish_argument;
-  const Block out = out_argument;
-  for (int64_t row = 0; row < sums.rows; ++row) {
-    const int32_t* from = sums.data + row * sums.row_stride;
-    const float* of_row = factors.data + row * factors.row_stride;
-    float* to = out.data + row * out.row_stride;
-    for_each_vector(0, sums.columns, [&](int64_t column, auto access) {
-      __builtin_prefetch(to + column + kStripWidth, 1, 2);
-      const Vec factor = factors.column_stride == 0 ? splat(*of_row) : access.load(of_row + column);
-      access.store(
-          finished(hn::Mul(hn::ConvertTo(kTag, load_words(from + column)), factor), finish, row, column, access),
-          to + column);
-    });
-  }
+HWY_FLATTEN void convert_sums(const Sums& sums, const Operand& factors, const Finish& finish, const Block& out) {
+  const auto sum = [sums, out](int64_t row, int64_t column, auto) {
+    __builtin_prefetch(out.data + row * out.row_stride + column + kStripWidth, 1, 2);
+    return hn::ConvertTo(kTag, load_words(sums.data + row * sums.row_stride + column));
+  };
+  store_scaled(sum, factors, finish, out);
 }
 
 void requantize(const Sums& sums, const Requantization& requantization) {
