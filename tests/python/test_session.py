@@ -126,11 +126,11 @@ def test_the_memory_of_one_huge_input_goes_back(rng):
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
 
     g = Graph()
-    wide = g.Softmax(g.MatMul(g.input(floats(rng, 2, 4), ["rows", 4], "x"), floats(rng, 4, 2000)))
+    wide = g.Tanh(g.MatMul(g.input(floats(rng, 2, 4), ["rows", 4], "x"), floats(rng, 4, 2000)))
     model = session(g.model(g.MatMul(wide, floats(rng, 2000, 2))))
     (expected,) = model.run(None, g.feeds)
     before = resident_megabytes()
-    model.run(None, {"x": floats(rng, 20_000, 4)})
+    model.run(None, {"x": floats(rng, 30_000, 4)})
     assert resident_megabytes() > before + 150
     for _ in range(10):
         np.testing.assert_array_equal(model.run(None, g.feeds)[0], expected)
