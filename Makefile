@@ -31,7 +31,7 @@ test-install: .venv/test.installed
 	build/installed/bin/pytest -q tests/python/test_session.py
 
 # Published models with their real weights, against ONNX Runtime. Downloads them from Hugging Face.
-test-real: build .venv/test.installed build/exporters
+test-real: build .venv/test.installed .venv/examples.installed build/exporters build/real/chat/model.onnx
 	$(EXPORTER) tests/real/export.py build/real
 	$(WITH_MODULE) $(BIN)/pytest -q tests/real
 
@@ -74,6 +74,9 @@ $(BUILD)/build.ninja: CMakePresets.json .venv/build.installed
 build/exporters: requirements/exporters.txt
 	$(firstword $(shell command -v micromamba) conda) create --yes --quiet --prefix $(CURDIR)/$@ \
 	    --override-channels --channel conda-forge --file $<
+
+build/real/chat/model.onnx: examples/text_generation/export.py | build/exporters
+	$(EXPORTER) $< $(@D)
 
 build/%/exported: bench/%.py bench/zoo.py | build/exporters
 	$(EXPORTER) $< $(@D)

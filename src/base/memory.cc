@@ -30,7 +30,10 @@ size_t whole_lines(size_t bytes) {
 void release_whole_pages(std::byte* start, size_t bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   std::byte* first = align(start, page);
-  if (first < start + bytes) madvise(first, (start + bytes - first) / page * page, MADV_DONTNEED);
+  if (first + page > start + bytes) return;
+  const size_t length = (start + bytes - first) / page * page;
+  madvise(first, length, MADV_NOHUGEPAGE);  // Or merging pages would fill the hole again.
+  madvise(first, length, MADV_DONTNEED);
 }
 
 Memory map_pages(size_t bytes) {
@@ -101,14 +104,16 @@ WeightArena::~WeightArena() {
 }
 
 Memory WeightArena::allocate(size_t bytes) {
-  constexpr size_t kChunkBytes = 32 * kHugePage;
+  constexpr size_t kLargestChunkBytes = 32 * kHugePage;
   constexpr size_t kSmallModelBytes = 256 << 10;
   bytes = whole_lines(bytes);
   std::unique_lock lock(mutex_);
   total_ += bytes;
   if (total_ < kSmallModelBytes) return ortolan::allocate(bytes);
-  if (chunks_.empty() || chunks_.back().used + bytes > kChunkBytes)
-    chunks_.push_back({map_pages(std::max(bytes, kChunkBytes))});
+  if (chunks_.empty() || chunks_.back().used + bytes > chunks_.back().size) {
+    const size_t size = std::max(bytes, std::clamp(2 * total_, kHugePage, kLargestChunkBytes));
+    chunks_.push_back({map_pages(size), size});
+  }
   Memory chunk = chunks_.back().memory;
   std::byte* start = chunk.get() + std::exchange(chunks_.back().used, chunks_.back().used + bytes);
   lock.unlock();

@@ -45,6 +45,7 @@ class WeightArena {
  private:
   struct Chunk {
     Memory memory;
+    size_t size;
     size_t used = 0;
   };
 

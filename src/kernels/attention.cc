@@ -1,5 +1,7 @@
 #include "kernels/attention.h"
 
+#include <numeric>
+
 #include "base/integers.h"
 
 namespace ortolan {
@@ -37,18 +39,24 @@ void attend_row_by_row(Threads threads, const AttentionViews& views, const Atten
 /// Keys and values are packed in every run, which only many rows repay. Pairing would also let a huge value that is
 /// masked blur the others.
 Accuracy affordable_accuracy(const AttentionViews& views, int64_t rows, Accuracy allowed) {
-  const int64_t fewest_rows = allowed == Accuracy::BFloat16 ? 32 : int64_t{400};
+  const int64_t fewest_rows = allowed == Accuracy::BFloat16 ? 32 : 400;
   return rows < fewest_rows || (allowed == Accuracy::Float32 && views.mask != nullptr) ? Accuracy::Direct : allowed;
 }
 
-/// Lends the thread's working memory to the matrices of one task.
-class ScratchAllocator {
+/// A matrix packed into the thread's working memory.
+class ScratchMatrix {
  public:
-  Memory operator()(size_t bytes) const { return {Memory(), blocks_[count_++].emplace(bytes).data()}; }
+  ScratchMatrix(Accuracy accuracy, const Operand& matrix, int64_t depth, int64_t columns)
+      : packed_(accuracy, matrix, depth, columns,
+                [this](size_t bytes) { return Memory(Memory(), memory_.emplace(bytes).data()); }) {}
+
+  void multiply(const float* a, int64_t a_stride, int64_t depth, const Block& out) const {
+    packed_.multiply_block(LeftRows::plain(a, a_stride, depth), Destination(out), {0, out.rows, 0, out.columns});
+  }
 
  private:
-  mutable std::array<std::optional<Scratch<std::byte>>, 4> blocks_;  // Destroyed last to first, as the stack needs.
-  mutable size_t count_ = 0;
+  std::optional<Scratch<std::byte>> memory_;
+  RightMatrix packed_;
 };
 
 }  // namespace
@@ -75,16 +83,18 @@ void attend(Threads threads, const AttentionViews& views, const AttentionSetting
   const int64_t wanted_parts = threads.size() == 1 ? 1 : ceil_div(threads.size() * kTasksPerThread, heads);
   const int64_t parts = std::min(wanted_parts, ceil_div(rows, kFewestRows));
   const Accuracy accuracy = affordable_accuracy(views, rows, setting.accuracy);
-  const int64_t tile_rows = accuracy == Accuracy::Direct ? kTileRows : kStagedRows;
-  const int64_t kScoreFloats = int64_t{32} << 10;
+  const int64_t tile_rows = accuracy == Accuracy::Direct ? kTileRows : std::lcm(kTileRows, kStagedRows);
+  constexpr int64_t kScoreFloats = 32 << 10;
   const int64_t score_stride = round_up(length, 32) + 16;  // An odd number of cache lines, so rows do not collide.
-  const int64_t block_rows = std::clamp(kScoreFloats / score_stride / tile_rows, int64_t{4}, int64_t{8}) * tile_rows;
+  const int64_t block_rows =
+      round_up(std::clamp(kScoreFloats / score_stride / kTileRows, int64_t{4}, int64_t{8}) * kTileRows, tile_rows);
 
   threads.for_each(heads * parts, [&](int64_t task) {
     const auto matrix = [&](const View& view) { return matrix_of(view, views.out.shape, task / parts); };
-    const ScratchAllocator scratch;
-    const RightMatrix keys(accuracy, matrix(views.keys), depth, length, scratch);
-    const RightMatrix values(accuracy, matrix(views.values), length, width, scratch);
+    const ScratchMatrix keys(accuracy, matrix(views.keys), depth, length);
+    // A few weights dominate most rows of a softmax, which does not suit pairing.
+    const ScratchMatrix values(accuracy == Accuracy::Float32 ? Accuracy::Direct : accuracy, matrix(views.values),
+                               length, width);
 
     const Scratch<float> weights(block_rows * score_stride);
     const Scratch<float> factors(block_rows);
@@ -95,14 +105,13 @@ void attend(Threads threads, const AttentionViews& views, const AttentionSetting
       const Block block{weights.data(), score_stride, count, length};
       if (length > 0) {
         const Operand mask = views.mask != nullptr ? at(matrix(*views.mask), row, 0) : Operand{};
-        keys.multiply_block(LeftRows::plain(queries.data, queries.row_stride, depth), Destination(block),
-                            {0, count, 0, length});
+        keys.multiply(queries.data, queries.row_stride, depth, block);
         kernels().softmax({operand_of(block), setting.scale, mask, setting.zeroes_nan_rows, factors.data(), block});
       }
 
       const Operand corner = at(matrix(views.out), row, 0);
       const Block out{const_cast<float*>(corner.data), corner.row_stride, count, width};
-      values.multiply_block(LeftRows::plain(block.data, score_stride, length), Destination(out), {0, count, 0, width});
+      values.multiply(block.data, score_stride, length, out);
       if (length > 0) kernels().elementwise({Opcode::Mul}, operand_of(out), {factors.data(), 1, 0}, out);
     }
   });

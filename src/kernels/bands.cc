@@ -118,7 +118,7 @@ class BandChain::Worker {
 BandChain::BandChain(std::vector<WindowLayer> layers, int threads)
     : layers_(std::move(layers)), threads_(threads), most_rows_(layers_.size() - 1) {
   // Each layer needs enough pixels at a time to repay reading its weights.
-  const int64_t kFewestPixels = int64_t{150};
+  constexpr int64_t kFewestPixels = 150;
   const size_t last = layers_.size() - 1;
   band_rows_ = 1;
   for (size_t layer = 0; layer <= last; ++layer) {
@@ -161,7 +161,7 @@ bool BandChain::pays() const {
   for (size_t layer = 0; layer <= last; ++layer) {
     const bool reads_only_padding = length_of(rows_read(layer, {0, 1})) <= 0 ||
                                     length_of(rows_read(layer, {height(layer) - 1, height(layer)})) <= 0;
-    const int64_t kCachedBytes = int64_t{300} << 10;
+    constexpr int64_t kCachedBytes = 300 << 10;  // A thread keeps that much in L2 without bands.
     const int64_t bytes = element_count(layers_[layer].output->shape) * int64_t{sizeof(float)};
     if (reads_only_padding || (layer < last && bytes < kCachedBytes * threads_)) return false;
   }
@@ -182,7 +182,8 @@ bool BandChain::pays() const {
     repeated_cycles += layers_[layer].cycles * static_cast<double>(above.last - below.first) /
                        static_cast<double>(images * height(layer));
   }
-  return repeated_cycles * std::max(threads_ - 1, 1) <= cycles * int64_t{25} / 1000;
+  constexpr double kMostRepeatedShare = 0.025;
+  return repeated_cycles * std::max(threads_ - 1, 1) <= cycles * kMostRepeatedShare;
 }
 
 void BandChain::run(Threads threads, float* working_memory) const {

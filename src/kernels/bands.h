@@ -9,7 +9,7 @@
 
 namespace ortolan {
 
-/// A float32 layer with a sliding window, which gives the same bits for a band of rows as for the whole.
+/// A float32 layer with a sliding window.
 struct WindowLayer {
   /// Computes the pixels that `window` makes of `image` into `out`. They are the layer's own from `first_pixel` on.
   using Compute =
@@ -24,6 +24,7 @@ struct WindowLayer {
   int64_t row_unit;  // Bands start at multiples of this.
   double cycles;
   Compute compute;
+  bool can_run_in_bands = true;  // With the same bits as for the whole.
 };
 
 /// Layers over two axes, each of which reads only the one before it.
@@ -34,6 +35,7 @@ class BandChain {
   /// Whether it is quicker than running its layers one by one.
   bool pays() const;
 
+  size_t layer_count() const { return layers_.size(); }
   size_t working_bytes() const { return threads_ * floats_per_thread_ * sizeof(float); }
   void run(Threads threads, float* working_memory) const;
 

@@ -65,8 +65,7 @@ int64_t staggered(int64_t count) {
 bool byte_winograd_pays(const ByteImage& image, const Window& window, const ByteWeights& weights) {
   constexpr int64_t kLargestExactSum = (1 << 25) - 1;
   const IntegerKernels& simd = integer_kernels();
-  const double direct_products_per_cycle =
-      simd.has_dot_product ? int64_t{75} : 28;  // Dot products speed up both, unequally.
+  const double direct_products_per_cycle = simd.has_dot_product ? 75 : 28;  // Dot products speed up both, unequally.
   const bool fits = window.kernel == Shape{3, 3} && window.strides == Shape{1, 1} && window.dilations == Shape{1, 1} &&
                     image.channels % kQuad == 0 && image.channels >= 2 * simd.lanes;
   if (!fits || weights.largest_sum() > kLargestExactSum) return false;

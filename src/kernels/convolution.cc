@@ -19,7 +19,7 @@ bool suits_depthwise_rows(const View& image, const Window& window, const FilterS
 
 void convolve_depthwise_rows(Threads threads, const View& image, const Window& window, const Filter& filter,
                              const Destination& out) {
-  const int64_t kMostPixels = int64_t{100};  // The kernel passes over them for each few channels.
+  constexpr int64_t kMostPixels = 100;  // The kernel passes over them for each few channels.
   const int64_t width = window.output[1];
   const double cycles =
       2 * cycles_of_products(static_cast<double>(width * window.tap_count() * filter.shape().inputs * out.columns()));
@@ -85,9 +85,7 @@ void convolve_narrowly(Threads threads, const View& image, const Window& runs, i
 }  // namespace
 
 bool FilterShape::has_small_groups() const {
-  return is_depthwise()
-             ? !is_narrow()
-             : groups > 1 && inputs == outputs && inputs > 0 && kernels().lanes % inputs == 0 && inputs <= int64_t{16};
+  return is_depthwise() ? !is_narrow() : groups > 1 && inputs == outputs && inputs > 0 && kernels().lanes % inputs == 0;
 }
 
 bool FilterShape::is_narrow() const {

@@ -45,6 +45,8 @@ class Filter {
   /// One group's matrix, whose k runs over taps and, within each, over channels.
   const RightMatrix& matrix(int64_t group) const { return matrices_[group]; }
 
+  bool has_independent_pixels() const { return matrices_.empty() || matrices_[0].has_independent_rows(); }
+
   /// For profiles.
   const char* method() const;
 

@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "kernels/winograd_points.h"
+
 namespace ortolan {
 
 /// A matrix to read. A stride of 0 repeats a row or a column.
@@ -154,16 +156,6 @@ struct PlanarRow {
   Block out;
 };
 
-/// Winograd tiles, each 6x6 pixels in and 4x4 out, at their 36 points. The order is [vector of channels, tile, point].
-struct WinogradTiles {
-  static constexpr int64_t kMost = 64;
-
-  float* data;
-  int64_t vector_stride;
-  int64_t count;
-  int64_t channels;
-};
-
 /// Where the pixels of tiles that lie side by side go: pixel (y, x) is row `y * image_width + x` of `out` and of the
 /// addends.
 struct WinogradOutput {
@@ -290,7 +282,8 @@ struct Kernels {
   /// Transforms tiles that lie side by side, the first with its corner at (top, left).
   void (*winograd_input)(const Plane& image, int64_t top, int64_t left, const WinogradTiles& tiles);
 
-  /// `weights` has the panels of each point in turn. If that is one panel, the products may replace the inputs.
+  /// `weights` has the panels of each of the filter's values in turn. If that is one panel, the products may replace
+  /// the inputs.
   void (*winograd_multiply)(const WinogradTiles& inputs, const float* weights, const WinogradTiles& products);
 
   /// Returns a bit for each tile that is not finite.

@@ -5,7 +5,7 @@ namespace {
 
 /// Whether staging a row costs less than it saves.
 bool repays_pairing(int64_t depth, int64_t columns) {
-  return depth >= int64_t{48} && columns >= int64_t{64};
+  return depth >= 48 && columns >= 64;
 }
 
 }  // namespace
@@ -14,13 +14,13 @@ RightMatrix::RightMatrix(Accuracy accuracy, int64_t depth, int64_t columns, Pane
     : plain_{nullptr, depth, columns} {
   if (accuracy == Accuracy::BFloat16 && bfloat16_kernels() != nullptr && std::min(depth, columns) >= kLineFloats) {
     staged_ = StagedPanels::in_bfloat16(depth, columns, source, allocate);
-    method_ = "bfloat16";
   } else if (accuracy != Accuracy::Direct && pairing_pays() && repays_pairing(depth, columns)) {
-    staged_ = StagedPanels::paired(depth, columns, source, allocate);
-    if (staged_) method_ = "paired";
+    // If the matrix is refused, its memory serves for the plain panels, which are smaller.
+    staged_ = StagedPanels::paired(depth, columns, source, [&](size_t bytes) { return memory_ = allocate(bytes); });
+    is_paired_ = staged_.has_value();
   }
   if (staged_) return;
-  memory_ = allocate(Panels::size(depth, columns) * sizeof(float));
+  if (memory_ == nullptr) memory_ = allocate(Panels::size(depth, columns) * sizeof(float));
   plain_.data = reinterpret_cast<float*>(memory_.get());
   for (int64_t column = 0; column < columns; column += kernels().panel_width)
     source({column, std::min(column + kernels().panel_width, columns)}, plain_.at(0, column));

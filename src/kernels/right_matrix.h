@@ -18,7 +18,10 @@ class RightMatrix {
   RightMatrix(Accuracy accuracy, const Operand& matrix, int64_t depth, int64_t columns, Allocator allocate);
 
   /// For profiles; empty for the plain one.
-  const char* method() const { return method_; }
+  const char* method() const { return is_paired_ ? "paired" : staged_ ? "bfloat16" : ""; }
+
+  /// Whether a row gives the same bits wherever a block starts.
+  bool has_independent_rows() const { return !is_paired_; }
 
   /// If the accuracy is direct.
   const Panels& plain() const { return plain_; }
@@ -31,7 +34,7 @@ class RightMatrix {
   void multiply_rows(Threads threads, const float* a, int64_t a_stride, const Destination& out) const;
 
  private:
-  const char* method_ = "";
+  bool is_paired_ = false;
   Panels plain_;
   Memory memory_;
   std::optional<StagedPanels> staged_;

@@ -36,6 +36,7 @@ struct StagedProduct {
   const float* upcoming;  // The panel to prefetch meanwhile, of the same size.
   const float* column_offsets;
   const float* column_factors;
+  bool is_plain;  // Pairing would round too much.
   Block out;
   bool accumulates;  // Add to what `out` holds.
   Finish finish;
@@ -53,13 +54,18 @@ struct StagedKernels {
   void (*multiply)(const StagedProduct& product);
 };
 
+struct Balance {
+  int64_t weights_that_matter;
+  bool has_dominated_column;  // By a few weights.
+};
+
 struct PairedKernels : StagedKernels {
   /// Adds to a line for each k the sizes of that row's weights, relative to their columns.
   void (*survey)(const RawPanel& panel, float* row_sizes);
 
   /// Divides each row by its scale, and each column by what it stores as its factor. It also stores a row of column
-  /// offsets for each slice. Returns the fewest weights that matter in a column which is not all zeros.
-  int64_t (*balance)(const RawPanel& panel, const float* inverse_k_scales, int64_t slice_depth, float* factors,
+  /// offsets for each slice.
+  Balance (*balance)(const RawPanel& panel, const float* inverse_k_scales, int64_t slice_depth, float* factors,
                      float* offsets, int64_t offset_stride);
 };
 

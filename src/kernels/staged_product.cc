@@ -9,6 +9,9 @@ namespace {
 // A band's staged slice stays in L2 while the panels stream by.
 constexpr int64_t kMostBandRows = 20 * kStagedRows;
 
+// A band of rows stays on its core from layer to layer, but each band fetches all the weights.
+constexpr int64_t kFewestBandRows = 48;
+
 /// Chooses a scale for each k, which A is multiplied by and B divided by, so that B's rows are alike in size. Returns
 /// how many rows are not all zeros, or nothing if a weight is not finite.
 std::optional<int64_t> choose_k_scales(const float* row_sizes, std::span<float> scales) {
@@ -32,9 +35,9 @@ StagedPanels::StagedPanels(const StagedKernels& kernels, int64_t k_per_word, int
       k_per_word_(k_per_word),
       depth_(depth),
       columns_(columns),
-      padded_columns_(round_up(columns, kLineFloats)) {
-  const int64_t kMostSliceWords =
-      int64_t{512};  // A panel's slice stays in L1 or L2 while a block's tiles pass over it.
+      padded_columns_(round_up(columns, kLineFloats)),
+      plain_panels_(ceil_div(columns, kStagedPanelWidth)) {
+  constexpr int64_t kMostSliceWords = 512;  // A panel's slice stays in cache while a block's tiles pass over it.
   slice_depth_ = even_piece(depth, kMostSliceWords * k_per_word, kLineFloats * k_per_word);
   const int64_t panel_floats = words(depth) * padded_columns_;
   const int64_t scale_floats = round_up(depth, kLineFloats);
@@ -64,11 +67,18 @@ std::optional<StagedPanels> StagedPanels::paired(int64_t depth, int64_t columns,
   const Scratch<float> inverses(depth);
   std::transform(b.k_scales_, b.k_scales_ + depth, inverses.data(),
                  [](float scale) { return scale == 0 ? 0 : 1 / scale; });
+  int64_t weights_that_matter = 0;
   for (int64_t column = 0; column < columns; column += kStagedPanelWidth) {
-    const int64_t fewest = simd.balance(raw_panel(column), inverses.data(), b.slice_depth_, b.column_factors_ + column,
-                                        b.column_offsets_ + column, b.padded_columns_);
-    if (4 * fewest < 3 * *live_rows) return std::nullopt;
+    const Balance balance = simd.balance(raw_panel(column), inverses.data(), b.slice_depth_, b.column_factors_ + column,
+                                         b.column_offsets_ + column, b.padded_columns_);
+    weights_that_matter += balance.weights_that_matter;
+    b.plain_panels_[column / kStagedPanelWidth] = balance.has_dominated_column;
   }
+  // Among learned weights, about one in a million is negligible by chance.
+  constexpr int64_t kWeightsPerNegligibleOne = 20'000;
+  const int64_t live_weights =
+      *live_rows * (columns - std::count(b.column_factors_, b.column_factors_ + columns, 0.0f));
+  if ((live_weights - weights_that_matter) * kWeightsPerNegligibleOne > live_weights) return std::nullopt;
   return b;
 }
 
@@ -94,8 +104,8 @@ void StagedPanels::multiply_slice(const float* tiles, int64_t k, const float* up
   const bool is_last = k + slice_depth_ >= depth_;
   const float* offsets = column_offsets_ + k / slice_depth_ * padded_columns_ + column;
   kernels_->multiply({tiles, tile_floats(), std::min(slice_depth_, depth_ - k), panel(k, column), upcoming, offsets,
-                      column_factors_ + column, out.block(row, rows, column, columns), k > 0,
-                      is_last ? out.finish_at(row, column) : Finish{}});
+                      column_factors_ + column, plain_panels_[column / kStagedPanelWidth],
+                      out.block(row, rows, column, columns), k > 0, is_last ? out.finish_at(row, column) : Finish{}});
   if (is_last) out.complete(row, rows, column, columns);
 }
 
@@ -114,13 +124,11 @@ void StagedPanels::multiply_block(const LeftRows& a, const Destination& out, con
 }
 
 void StagedPanels::multiply_together(Threads threads, LeftSource a, const Destination& out) const {
-  // A band of rows stays on its core from layer to layer, but each band fetches all the weights.
-  const int64_t kRowsWorthTheWeights = int64_t{48};
   const int64_t rows = out.rows();
-  const int64_t bands = rows >= kRowsWorthTheWeights * threads.size()
+  const int64_t bands = rows >= kFewestBandRows * threads.size()
                             ? round_up(ceil_div(rows, kMostBandRows), threads.size())
                             : ceil_div(rows, kMostBandRows);
-  const int64_t band_tiles = ceil_div(ceil_div(rows, bands), kStagedRows);
+  const int64_t band_tiles = ceil_div(ceil_div(rows, kStagedRows), bands);
   const int64_t slices = ceil_div(depth_, slice_depth_);
   const Scratch<float> staged(bands * slices * band_tiles * tile_floats());
   const auto tiles_of = [&](int64_t band, int64_t k) {
@@ -129,7 +137,7 @@ void StagedPanels::multiply_together(Threads threads, LeftSource a, const Destin
 
   threads.for_ranges(bands * band_tiles, static_cast<double>(kStagedRows * depth_), [&](int64_t first, int64_t last) {
     for (int64_t tile = first; tile < last; ++tile) {
-      const Interval band = share(tile / band_tiles, bands, rows);
+      const Interval band = share(tile / band_tiles, bands, rows, kStagedRows);
       const int64_t row = band.first + tile % band_tiles * kStagedRows;
       const int64_t count = std::min(kStagedRows, band.last - row);
       if (count <= 0) continue;
@@ -141,7 +149,7 @@ void StagedPanels::multiply_together(Threads threads, LeftSource a, const Destin
   });
   const int64_t panels = ceil_div(columns_, kStagedPanelWidth);
   threads.for_each(bands * panels, [&](int64_t task) {
-    const auto [row, last_row] = share(task / panels, bands, rows);
+    const auto [row, last_row] = share(task / panels, bands, rows, kStagedRows);
     const auto [column, last_column] = panel_columns(task % panels * kStagedPanelWidth);
     for (int64_t k = 0; k < depth_; k += slice_depth_) {
       const float* upcoming = k + slice_depth_ < depth_ ? panel(k + slice_depth_, column)
@@ -158,9 +166,8 @@ void StagedPanels::multiply(Threads threads, LeftSource a, const Destination& ou
       cycles_of_products(static_cast<double>((rows + 3) * padded_columns_) * static_cast<double>(words(depth_))));
 
   // Whole bands are the simplest tasks, if there are enough of them for a late thread to be helped.
-  const int64_t kBandsPerThread = int64_t{2};
-  const int64_t kFewestBandRows = int64_t{48};
-  const int64_t kMostStagedWords = int64_t{256} << 10;
+  constexpr int64_t kBandsPerThread = 2;
+  constexpr int64_t kMostStagedWords = 256 << 10;
   const int64_t wanted = threads.size() == 1 ? 1 : threads.size() * kBandsPerThread;
   const bool has_few_rows = rows < wanted * kFewestBandRows;
   if (threads.size() > 1 && has_few_rows &&

@@ -1,6 +1,8 @@
 // Products that are quicker than the plain one, at the price of first copying A into a form of their own.
 #pragma once
 
+#include <vector>
+
 #include "base/integers.h"
 #include "kernels/matrix.h"
 #include "kernels/staged_kernels.h"
@@ -16,13 +18,14 @@ using LeftSource = FunctionRef<void(Interval rows, FunctionRef<void(const LeftRo
 /// A packed right-hand matrix. If A comes through a window, its runs must be whole cache lines.
 class StagedPanels {
  public:
-  /// For Winograd's inner-product identity. Its rounding is relative to a whole row of A, so a matrix is refused if a
-  /// column ignores much of that row, and also if it is not finite.
+  /// For Winograd's inner-product identity. Its rounding is relative to a whole row of A, so a matrix is refused if
+  /// its columns ignore parts of that row, as pruned ones do, and also if it is not finite.
   static std::optional<StagedPanels> paired(int64_t depth, int64_t columns, PanelSource source, Allocator allocate);
 
   static StagedPanels in_bfloat16(int64_t depth, int64_t columns, PanelSource source, Allocator allocate);
 
-  /// Computes one block, epilogue included. `a` starts at the block's first row.
+  /// Computes one block, epilogue included. `a` starts at the block's first row. How a paired row rounds depends on its
+  /// tile, so blocks must be cut at whole tiles.
   void multiply_block(const LeftRows& a, const Destination& out, const BlockRange& block) const;
 
   void multiply(Threads threads, LeftSource a, const Destination& out) const;
@@ -52,6 +55,7 @@ class StagedPanels {
   int64_t depth_;
   int64_t columns_;
   int64_t padded_columns_;
+  std::vector<bool> plain_panels_;
   int64_t slice_depth_;
   Memory memory_;
   float* panels_;

@@ -51,10 +51,10 @@ class TapTable {
   Scratch<const T*> table_;
 };
 
-/// One image of a batch that has two spatial axes and contiguous channels.
+/// One image of a batch that has one or two spatial axes, and contiguous channels.
 inline Plane plane_of(const View& images, int64_t index) {
-  return {images.as<float>() + index * images.strides[0], images.strides[2], images.strides[3], images.shape[2],
-          images.shape[3]};
+  return {images.as<float>() + index * images.strides[0], images.strides[2], images.strides.back(),
+          element_count(images.shape, 2, images.rank() - 1), images.shape.back()};
 }
 
 /// Shares the rows of a batch of images among threads.

@@ -72,7 +72,7 @@ int64_t Conv::computed_groups(const Dims& weights) const {
   return groups_ > 1 && weights[1] == 1 && outputs / groups_ <= kernels().lanes ? outputs : groups_;
 }
 
-bool Conv::expects_winograd_to_pay(const Inputs& inputs) const {
+std::optional<int> Conv::expected_winograd_form(const Inputs& inputs) const {
   constexpr int64_t kTypicalSize = 32;  // Stands in for a size that is free. The choice is made again at bind.
   const Dims& weights = inputs.shape(1);
   Dims image = inputs.info(0).shape.value_or(Dims(weights.size(), Dim::unknown()));
@@ -81,23 +81,25 @@ bool Conv::expects_winograd_to_pay(const Inputs& inputs) const {
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     if (!image[axis + 2].is_number()) image[axis + 2] = window_.axis(axis, kernel).extent() + kTypicalSize;
   }
-  return WinogradFilter::pays({to_shape(weights), groups_}, window_.window(image, kernel), image[0].number());
+  return WinogradFilter::best_form({to_shape(weights), groups_}, window_.window(image, kernel), image[0].number());
 }
 
 OperatorPtr Conv::prepare(Preparation& preparation) const {
   const Inputs& inputs = preparation.inputs();
   if (!inputs.info(1).has_fixed_shape() || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0)
     return nullptr;
-  const bool wants_winograd = accuracy_ != Accuracy::Direct && inputs.rank(1) == 4 && expects_winograd_to_pay(inputs);
+  const std::optional<int> winograd =
+      accuracy_ != Accuracy::Direct && inputs.rank(1) <= 4 ? expected_winograd_form(inputs) : std::nullopt;
   const bool few_rows = has_few_rows(inputs.info(0).shape, 1);
   const auto pack = [&](const Tensor& weights, Allocator allocate) {
-    const bool uses_winograd = wants_winograd && accuracy_for(weights, false) != Accuracy::Direct;
+    const bool uses_winograd = winograd && accuracy_for(weights, false) != Accuracy::Direct;
     const Accuracy accuracy = uses_winograd ? Accuracy::Direct : accuracy_for(weights, few_rows);
     Filters filters{Filter(view_of(weights), computed_groups(inputs.shape(1)), accuracy, allocate)};
-    if (uses_winograd) filters.winograd.emplace(view_of(weights), allocate);
+    if (uses_winograd) filters.winograd.emplace(view_of(weights), *winograd, allocate);
     return filters;
   };
-  const std::string form = text("filters {} {} {} {}", groups_, static_cast<int>(accuracy_), few_rows, wants_winograd);
+  const std::string form =
+      text("filters {} {} {} {}", groups_, static_cast<int>(accuracy_), few_rows, winograd.value_or(-1));
   const auto prepared = std::make_shared<Conv>(*this);
   prepared->filters_ = preparation.pack<Filters>(1, form, pack);
   return prepared;
@@ -114,9 +116,8 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
   const double flops =
       2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(filter.inputs * filter.taps);
   const Layout pixels = channels_last(shape.size(), Layout::Packing::Innermost);
-  const bool by_planes = convolves_planes(window, filter);
-  const bool by_winograd =
-      !by_planes && filters_ && filters_->winograd && WinogradFilter::pays(filter, window, shape[0]);
+  const bool by_planes = convolves_planes(window, filter);  // As convolve() will find too, for any band.
+  const bool by_winograd = !by_planes && filters_ && filters_->winograd && filters_->winograd->pays(window, shape[0]);
   const View& x = [&]() -> const View& {
     if (by_planes) return binder.input(0);
     if (!by_winograd && wants_padded_rows(window, filter)) return bind_padded_rows(binder, binder.input(0), window);
@@ -138,11 +139,14 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
     convolve(threads, image, part, filters_->direct, destination);
   };
   const double cycles = cycles_of_products(flops / (by_winograd ? 5 : 2));
-  binder.add_layer({&x, &out.sums(), window, by_winograd ? kWinogradOut : 1, cycles, compute},
-                   {by_winograd ? "winograd"
-                    : by_planes ? "planar"
-                                : filters_->direct.method(),
-                    flops});
+  const WindowLayer layer{&x,
+                          &out.sums(),
+                          window,
+                          by_winograd ? filters_->winograd->tile_height() : 1,
+                          cycles,
+                          compute,
+                          filters_->direct.has_independent_pixels()};
+  binder.add_layer(layer, {by_winograd ? "winograd" : by_planes ? "planar" : filters_->direct.method(), flops});
 }
 
 void add_convolution(Registry& registry) {

@@ -28,7 +28,7 @@ class Conv final : public Product {
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override;
 
   int64_t computed_groups(const Dims& weights) const;
-  bool expects_winograd_to_pay(const Inputs& inputs) const;
+  std::optional<int> expected_winograd_form(const Inputs& inputs) const;
 
   WindowAttributes window_;
   int64_t groups_;

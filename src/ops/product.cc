@@ -5,10 +5,10 @@
 namespace ortolan {
 namespace {
 
-/// Whole-number weights count or difference things, and weights of one sign average them. Their users may rely on an
-/// exact result, or on zeros staying zeros.
+/// Whole numbers and simple fractions count or difference things, and weights of one sign average them. Their users may
+/// rely on an exact result, or on zeros staying zeros.
 bool look_designed(std::span<const float> weights) {
-  return std::ranges::all_of(weights, [](float weight) { return weight == std::trunc(weight); }) ||
+  return std::ranges::all_of(weights, [](float weight) { return 256 * weight == std::trunc(256 * weight); }) ||
          std::ranges::all_of(weights, [](float weight) { return weight >= 0; }) ||
          std::ranges::all_of(weights, [](float weight) { return weight <= 0; });
 }

@@ -44,9 +44,10 @@ AllocatorPtr share_allocator(OrtEnv& environment, AllocatorPtr allocator) {
 }
 
 void register_allocator(OrtEnv& environment, AllocatorPtr allocator) {
-  require_argument(!settings_of(environment).shared_allocator,
+  const std::scoped_lock lock(environment.mutex);
+  require_argument(!environment.settings.shared_allocator,
                    "An allocator for this device has already been registered for sharing.");
-  share_allocator(environment, std::move(allocator));
+  environment.settings.shared_allocator = std::move(allocator);
 }
 
 void register_arena(OrtEnv& environment, const OrtMemoryInfo& where, const OrtArenaCfg* config) {

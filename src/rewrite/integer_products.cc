@@ -48,7 +48,8 @@ void multiply_levels(Graph& graph, Node& node) {
   // Longer sums could wrap around, where those of the floats would not.
   constexpr int64_t kMostTerms = INT32_MAX / (UINT8_MAX * UINT8_MAX);
   const Dims& weight_shape = *node.inputs[1]->info.shape;
-  if (product(weight_shape).number() / weight_shape[twin->output_axis].number() > kMostTerms) return;
+  const int64_t outputs = weight_shape[twin->output_axis].number();
+  if (outputs == 0 || product(weight_shape).number() / outputs > kMostTerms) return;
 
   const auto constant = [&](Tensor value) { return &graph.add_constant("a constant", std::move(value)); };
   const auto along_columns = [&](const Tensor& list, float factor) {

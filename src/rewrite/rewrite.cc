@@ -15,7 +15,7 @@ std::vector<Node> rewrite(Lowering& lowering, Precision precision, Threads threa
   share_key_heads(graph);
   rejoin_splits(graph);
   nest_growing_concats(graph);
-  allow_fast_products(graph, precision);
+  allow_fast_products(graph, precision, lowering.setting().is_subgraph);
   fuse_chains(graph);
   fuse_epilogues(graph);
   fuse_casts(graph);

@@ -40,7 +40,7 @@ void rejoin_splits(Graph& graph);
 void nest_growing_concats(Graph& graph);
 
 /// Lets products and convolutions round differently wherever nothing depends on their results being exact.
-void allow_fast_products(Graph& graph, Precision precision);
+void allow_fast_products(Graph& graph, Precision precision, bool is_subgraph);
 
 /// Merges runs of float32 elementwise nodes into one program, and then programs into the products before them.
 void fuse_chains(Graph& graph);

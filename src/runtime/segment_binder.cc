@@ -61,7 +61,7 @@ class SegmentBinder final : public Binder {
   void add_step(Step step, StepNote note) override { segment_.steps.push_back({std::move(step), note, nullptr}); }
 
   void add_layer(WindowLayer layer, StepNote note) override {
-    if (layer.window.rank() == 2 && plan_.rewrites()) {
+    if (layer.can_run_in_bands && layer.window.rank() == 2 && plan_.rewrites()) {
       const bool follows = !layers_.empty() && layers_.back().step + 1 == segment_.steps.size() &&
                            layers_.back().layer.output == layer.input && layers_.back().result == node_->inputs[0] &&
                            node_->inputs[0]->use_count == 1;
@@ -80,21 +80,29 @@ class SegmentBinder final : public Binder {
   };
 
   void chain_layers() {
-    for (size_t first = 0, last = 0; first < layers_.size(); first = last) {
-      std::vector<WindowLayer> layers{layers_[first].layer};
-      std::optional<BandChain> longest;
-      for (last = first + 1; last < layers_.size() && layers_[last].is_sole_reader; ++last) {
-        layers.push_back(layers_[last].layer);
-        BandChain chain(layers, plan_.threads().size());
-        if (!chain.pays()) break;
-        longest = std::move(chain);
-      }
-      if (longest) replace_layers(std::span(layers_).subspan(first, last - first), std::move(*longest));
-    }
+    for (std::span<const BoundLayer> rest = layers_; !rest.empty();) rest = rest.subspan(chain_leading_layers(rest));
     std::erase_if(segment_.steps, [](const Segment::BoundStep& step) { return !step.run; });
   }
 
-  /// The chain becomes the last layer's step, and works in what was the first layer's output.
+  /// Chains as many as pay, and returns their number. A layer that stays alone counts as 1.
+  size_t chain_leading_layers(std::span<const BoundLayer> candidates) {
+    std::vector<WindowLayer> layers{candidates[0].layer};
+    std::optional<BandChain> longest;
+    for (const BoundLayer& next : candidates.subspan(1)) {
+      if (!next.is_sole_reader) break;
+      layers.push_back(next.layer);
+      BandChain chain(layers, plan_.threads().size());
+      if (!chain.pays()) break;
+      longest = std::move(chain);
+    }
+    if (!longest) return 1;
+    const size_t count = longest->layer_count();
+    replace_layers(candidates.first(count), std::move(*longest));
+    return count;
+  }
+
+  /// The chain becomes the last layer's step, and works in what was the first layer's output. The other steps are
+  /// left empty.
   void replace_layers(std::span<const BoundLayer> layers, BandChain chain) {
     const size_t begin = layers.front().time;
     const size_t end = layers.back().time;

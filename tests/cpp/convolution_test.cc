@@ -51,7 +51,8 @@ class ConvolutionProblem {
     return results;
   }
 
-  std::vector<float> compute(int threads, bool by_winograd, Accuracy accuracy = Accuracy::Direct) const {
+  std::vector<float> compute(int threads, std::optional<int> winograd_form = std::nullopt,
+                             Accuracy accuracy = Accuracy::Direct) const {
     Program program{2, {}};
     program.append({Opcode::Clamp, -0.5f, INFINITY}, program.append({Opcode::Add}, 0, 1));
     const Epilogue epilogue(program, {1, 1});
@@ -59,8 +60,9 @@ class ConvolutionProblem {
     std::vector<float> out(pixels() * outputs(), 12345);
     const Destination destination({out.data(), outputs(), pixels(), outputs()}, epilogue, {&bias, 1});
     const Filter filter(weights_.view(), groups_, accuracy, kOnHeap);
-    if (by_winograd) {
-      WinogradFilter(weights_.view(), kOnHeap).convolve(Threads(threads), image_.view(), window_, filter, destination);
+    if (winograd_form) {
+      WinogradFilter(weights_.view(), *winograd_form, kOnHeap)
+          .convolve(Threads(threads), image_.view(), window_, filter, destination);
     } else {
       convolve(Threads(threads), image_.view(), window_, filter, destination);
     }
@@ -116,11 +118,24 @@ Window usual_window(Random& random, Shape& image) {
   return window;
 }
 
-ConvolutionProblem random_3x3(Random& random) {
-  const Shape image{random.between(1, 2), random.one_of({1, 8, 19, 64}), random.between(3, 22), random.between(3, 22)};
-  const Shape pads{random.between(0, 2), random.between(0, 2)};
-  const Window window{{3, 3}, {1, 1}, {1, 1}, pads, {image[2] + 2 * pads[0] - 2, image[3] + 2 * pads[1] - 2}};
+ConvolutionProblem three_taps(Random& random, const WinogradForm& form) {
+  Shape image{random.between(1, 2), random.one_of({1, 8, 19, 64})};
+  Window window;
+  for (const WinogradAxis& axis : {form.vertical, form.horizontal}) {
+    if (axis.inputs == 1) continue;
+    window.kernel.push_back(3);
+    window.strides.push_back(axis.stride);
+    window.dilations.push_back(1);
+    window.pads.push_back(random.between(0, 2));
+    image.push_back(random.between(3, form.vertical.inputs == 1 ? 500 : 22));
+    window.output.push_back((image.back() + 2 * window.pads.back() - 3) / axis.stride + 1);
+  }
   return {random, window, image, random.one_of({5, 16, 40, 64, 81, 150}), 1};
+}
+
+double winograd_tolerance(int form, const ConvolutionProblem& problem) {
+  const bool is_large = kWinogradForms[form].vertical.outputs > 4;  // F(6x6, 3x3) rounds about three times as much.
+  return (is_large ? 6 : 2) * sum_tolerance(problem.terms());
 }
 
 TEST(Convolution, DirectAndDepthwiseMatchPlainLoops) {
@@ -132,8 +147,8 @@ TEST(Convolution, DirectAndDepthwiseMatchPlainLoops) {
     const Window window = random_window(random, image);
     const ConvolutionProblem problem(random, window, image,
                                      groups * (is_depthwise ? 1 : random.one_of({2, 16, 21, 70})), groups);
-    ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
-    ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+    ASSERT_TRUE(all_near(problem.compute(1), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1), problem.compute(3))) << seed;
   }
 }
 
@@ -144,8 +159,8 @@ TEST(Convolution, DepthwiseRowsMatchPlainLoops) {
     Shape image{random.between(1, 2), channels};
     const Window window = usual_window(random, image);
     const ConvolutionProblem problem(random, window, image, channels, channels);
-    ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
-    ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+    ASSERT_TRUE(all_near(problem.compute(1), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1), problem.compute(3))) << seed;
   }
 }
 
@@ -157,7 +172,7 @@ TEST(Convolution, SmallGroupsMatchPlainLoopsAndKeepNanToThemselves) {
     const Window window = random.coin() ? usual_window(random, image) : random_window(random, image);
     ConvolutionProblem problem(random, window, image, image[1], groups);
     problem.image().values()[random.between(0, element_count(image) - 1)] = NAN;
-    ASSERT_TRUE(all_near(problem.compute(2, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(all_near(problem.compute(2), problem.expected(), sum_tolerance(problem.terms()))) << seed;
   }
 }
 
@@ -170,8 +185,8 @@ TEST(Convolution, PlanesMatchPlainLoops) {
     ASSERT_TRUE(convolves_planes(window, FilterShape({outputs, image[1], window.kernel[0], window.kernel[1]}, 1)))
         << seed;
     const ConvolutionProblem problem(random, window, image, outputs, 1, random.coin());
-    ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
-    ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+    ASSERT_TRUE(all_near(problem.compute(1), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1), problem.compute(3))) << seed;
   }
 }
 
@@ -182,10 +197,11 @@ TEST(Convolution, StagedWindowsMatchPlainLoops) {
     const Window window = random_window(random, image);
     const ConvolutionProblem problem(random, window, image, random.one_of({48, 70}), 1);
     const std::vector<double> expected = problem.expected();
-    const std::vector<float> paired = problem.compute(1, false, Accuracy::Float32);
+    const std::vector<float> paired = problem.compute(1, std::nullopt, Accuracy::Float32);
     ASSERT_TRUE(all_near(paired, expected, sum_tolerance(problem.terms()))) << seed;
-    ASSERT_TRUE(same_bits(paired, problem.compute(3, false, Accuracy::Float32))) << seed;
-    ASSERT_TRUE(all_near(problem.compute(2, false, Accuracy::BFloat16), expected, 0.006 * std::sqrt(problem.terms())))
+    ASSERT_TRUE(same_bits(paired, problem.compute(3, std::nullopt, Accuracy::Float32))) << seed;
+    ASSERT_TRUE(
+        all_near(problem.compute(2, std::nullopt, Accuracy::BFloat16), expected, 0.006 * std::sqrt(problem.terms())))
         << seed;
   }
 }
@@ -197,27 +213,29 @@ TEST(Convolution, NarrowMatchesPlainLoops) {
     Shape image{random.between(1, 2), groups * random.one_of({8, 16, 37})};
     const Window window = random_window(random, image);
     const ConvolutionProblem problem(random, window, image, groups * random.between(1, 3), groups);
-    ASSERT_TRUE(all_near(problem.compute(1, false), problem.expected(), sum_tolerance(problem.terms()))) << seed;
-    ASSERT_TRUE(same_bits(problem.compute(1, false), problem.compute(3, false))) << seed;
+    ASSERT_TRUE(all_near(problem.compute(1), problem.expected(), sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1), problem.compute(3))) << seed;
   }
 }
 
 TEST(Convolution, WinogradMatchesPlainLoops) {
-  for (int seed = 0; seed < 40; ++seed) {
+  for (int seed = 0; seed < 120; ++seed) {
     Random random(seed);
-    const ConvolutionProblem problem = random_3x3(random);
-    ASSERT_TRUE(all_near(problem.compute(1, true), problem.expected(), 2 * sum_tolerance(problem.terms()))) << seed;
-    ASSERT_TRUE(same_bits(problem.compute(1, true), problem.compute(5, true))) << seed;
+    const int form = seed % kWinogradFormCount;
+    const ConvolutionProblem problem = three_taps(random, kWinogradForms[form]);
+    ASSERT_TRUE(all_near(problem.compute(1, form), problem.expected(), winograd_tolerance(form, problem))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1, form), problem.compute(5, form))) << seed;
   }
 }
 
 TEST(Convolution, WinogradSpreadsNanAndInfinityNoFurtherThanDirect) {
-  for (int seed = 0; seed < 20; ++seed) {
+  for (int seed = 0; seed < 120; ++seed) {
     Random random(seed);
-    ConvolutionProblem problem = random_3x3(random);
+    const int form = seed / 2 % kWinogradFormCount;
+    ConvolutionProblem problem = three_taps(random, kWinogradForms[form]);
     std::vector<float>& pixels = problem.image().values();
     pixels[random.between(0, std::ssize(pixels) - 1)] = seed % 2 == 0 ? NAN : INFINITY;
-    ASSERT_TRUE(all_near(problem.compute(2, true), problem.expected(), 2 * sum_tolerance(problem.terms()))) << seed;
+    ASSERT_TRUE(all_near(problem.compute(2, form), problem.expected(), winograd_tolerance(form, problem))) << seed;
   }
 }
 

@@ -1,3 +1,5 @@
+#include <cfloat>
+
 #include "base/narrow_floats.h"
 #include "kernels/right_matrix.h"
 #include "support.h"
@@ -120,15 +122,26 @@ TEST_F(Pairing, GivesTheSameInfinitiesAndNansAsPlainLoops) {
   }
 }
 
-TEST_F(Pairing, RefusesWeightsThatAreNotFiniteOrHaveASparseColumn) {
+TEST_F(Pairing, AHugeFeatureLeavesAloneTheColumnsThatBarelyUseIt) {
+  for (const float huge : {1e3f, 1.7e9f, -FLT_MAX}) {
+    Random random(0);
+    StagedProblem problem(random, 32, 64, 64);
+    for (float& weight : problem.b.values()) weight *= 0.02f;
+    for (int64_t column = 0; column < 8; ++column) problem.b.at({4, column}) = 1e-7f;
+    for (int64_t row = 0; row < 32; row += 3) problem.a.at({row, 4}) = huge;
+    EXPECT_TRUE(problem.is_right(problem.compute(problem.paired().value(), 2))) << huge;
+  }
+}
+
+TEST_F(Pairing, RefusesWeightsThatAreNotFiniteOrPruned) {
   Random random(0);
   StagedProblem infinite(random, 1, 64, 64);
   infinite.b.at({5, 40}) = INFINITY;
   EXPECT_FALSE(infinite.paired());
 
-  StagedProblem selecting(random, 1, 64, 64);
-  for (int64_t k = 1; k < 64; ++k) selecting.b.at({k, 50}) = 0;
-  EXPECT_FALSE(selecting.paired());
+  StagedProblem pruned(random, 1, 64, 64);
+  pruned.b.at({4, 50}) = 0;
+  EXPECT_FALSE(pruned.paired());
 }
 
 TEST(BFloat16Product, IsTheProductOfRoundedOperands) {

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from graphs import Graph, assert_close, by_onnxruntime, f32, floats, session
 
+from onnx import helper
+
 import ortolan
 
 HAS_BFLOAT16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
@@ -50,14 +52,31 @@ def test_bands_keep_their_input_and_residual_alive(rng, steps_of):
     assert [step for step in steps_of(g, y) if "banded" in step]
 
 
-@pytest.mark.parametrize("whole_weights", [False, True])
-def test_a_product_stays_exact_where_that_can_matter(rng, whole_weights):
+def in_a_branch(g, build):
+    """What `build(graph)` gives, as both branches of an If."""
+    inner = Graph()
+    inner.nodes, inner.constants = [None] * 100, [None] * 100  # Keeps its names apart from those outside.
+    output = helper.make_empty_tensor_value_info(build(inner))
+    branch = helper.make_graph(inner.nodes[100:], "branch", [], [output], inner.constants[100:])
+    return g.If(g.input(np.array(True)), then_branch=branch, else_branch=branch)
+
+
+@pytest.mark.parametrize("use", ["floor", "root", "floor inside", "product inside", "simple weights"])
+def test_a_product_stays_exact_where_that_can_matter(rng, use):
     g = Graph()
-    x = rng.integers(-9, 9, (40, 128)).astype(np.float32)
-    weights = rng.integers(-9, 9, (128, 96)).astype(np.float32) / f32(1 if whole_weights else 4)
-    y = g.MatMul(g.input(x), weights)
-    (result,) = session(g.model(y if whole_weights else g.Floor(y))).run(None, g.feeds)
-    np.testing.assert_array_equal(result, np.floor(x @ weights))
+    x = rng.integers(1, 4, (40, 128)).astype(np.float32)
+    weights = rng.integers(1, 9, (128, 96)) * rng.choice([-1, 1], (128, 96))
+    weights = np.float32(weights / (4 if use == "simple weights" else 1024))
+    given = g.input(x)
+    y = in_a_branch(g, lambda g: g.MatMul(given, weights)) if use == "product inside" else g.MatMul(given, weights)
+    scaled = g.Mul(y, f32(1024))
+    uses = {
+        "root": lambda: g.Pow(scaled, f32(0.5)),
+        "floor inside": lambda: in_a_branch(g, lambda g: g.Floor(scaled)),
+        "simple weights": lambda: scaled,
+    }
+    model = g.model(y, uses.get(use, lambda: g.Floor(scaled))())
+    np.testing.assert_array_equal(session(model).run(None, g.feeds)[0], x @ weights)
 
 
 def error_at(precision, rng):

@@ -52,13 +52,13 @@ HWY_NOINLINE HWY_FLATTEN void slide_strips(const DepthwiseRows& job, Lanes lanes
       const auto last = static_cast<int>(smaller(image.width - left, INT32_MAX));
       for (int64_t y = top < 0 ? 0 : top; y < bottom; ++y) {
         const float* pixel = image.data + y * image.row_stride + left * image.pixel_stride + channel;
-        const float* weights = job.weights.data + (y - top) * Width * lanes.group_size * weight_stride + channel;
-        for (int64_t member = 0; member < lanes.group_size; ++member, weights += weight_stride) {
+        const float* weights = job.weights.data + (y - top) * Width * lanes.group_size() * weight_stride + channel;
+        for (int64_t member = 0; member < lanes.group_size(); ++member, weights += weight_stride) {
           const auto load = [access, pick = lanes.picker(member)](const float* from) {
             return pick(access.load(from));
           };
           add_kernel_row<Width, Stride>(sums, pixel, image.pixel_stride, first, last, weights,
-                                        lanes.group_size * weight_stride, load);
+                                        lanes.group_size() * weight_stride, load);
         }
       }
       sums.store(finish, out, row_start + x);

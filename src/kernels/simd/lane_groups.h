@@ -7,19 +7,19 @@
 namespace ortolan::ORTOLAN_TARGET {
 
 struct OwnLanes {
-  static constexpr int64_t group_size = 1;  // NOLINT(readability-identifier-naming): it stands in for the member below.
-
+  static HWY_INLINE int64_t group_size() { return 1; }
   static HWY_INLINE auto picker(int64_t /*member*/) {
     return [](Vec x) { return x; };
   }
 };
 
 struct GroupLanes {
-  int64_t group_size;
+  int64_t size;
 
+  HWY_INLINE int64_t group_size() const { return size; }
   HWY_INLINE auto picker(int64_t member) const {
     const hn::RebindToSigned<Tag> integers;
-    const auto firsts = hn::And(hn::Iota(integers, 0), hn::Set(integers, static_cast<int32_t>(-group_size)));
+    const auto firsts = hn::And(hn::Iota(integers, 0), hn::Set(integers, static_cast<int32_t>(-size)));
     const auto indices = hn::IndicesFromVec(kTag, hn::Or(firsts, hn::Set(integers, static_cast<int32_t>(member))));
     return [indices](Vec x) { return hn::TableLookupLanes(x, indices); };
   }

@@ -37,6 +37,8 @@ HWY_INLINE int64_t whole_vectors(int64_t count) {
 
 /// Access to all lanes of a vector.
 struct Whole {
+  static constexpr bool kIsWhole = true;
+
   static HWY_INLINE Vec load(const float* from) { return hn::LoadU(kTag, from); }
   static HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, kTag, to); }
   static HWY_INLINE Vec fill_rest(Vec value, Vec /*filler*/) { return value; }
@@ -44,6 +46,8 @@ struct Whole {
 
 /// Access to the first `count` lanes, at the end of a row. The others load as 0.
 struct Partial {
+  static constexpr bool kIsWhole = false;
+
   size_t count;
 
   HWY_INLINE Vec load(const float* from) const { return hn::LoadN(kTag, from, count); }

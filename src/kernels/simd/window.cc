@@ -37,11 +37,11 @@ HWY_INLINE void slide_tile(const Rule& rule, const Taps& taps, const Block& out,
   Vec totals[Pixels][Vectors];
   unrolled<Pixels>([&](int p) { unrolled<Vectors>([&](int v) { totals[p][v] = splat(Rule::kNeutral); }); });
   for (int64_t tap = 0; tap < taps.count; ++tap) {
-    for (int64_t member = 0; member < rule.lanes.group_size; ++member) {
+    for (int64_t member = 0; member < rule.lanes.group_size(); ++member) {
       const auto pick = rule.lanes.picker(member);
       Vec weights[Vectors];
       unrolled<Vectors>(
-          [&](int v) { weights[v] = rule.weight(tap * rule.lanes.group_size + member, channel + v * kLanes); });
+          [&](int v) { weights[v] = rule.weight(tap * rule.lanes.group_size() + member, channel + v * kLanes); });
       unrolled<Pixels>([&](int p) {
         const float* x = taps.pixels[tap * taps.stride + pixel + p] + channel;
         unrolled<Vectors>(

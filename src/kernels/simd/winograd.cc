@@ -1,211 +1,217 @@
-// Winograd's 36 products, and his transforms, which go down the columns of a tile and then along its rows.
-#include "kernels/simd/strided_tile.h"
-#include "kernels/winograd_points.h"
+// Winograd's input and output transforms, which go down the columns of a tile and then along its rows.
+#include "kernels/simd/table.h"
 
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
 
-constexpr int kIn = kWinogradIn;
-constexpr int kOut = kWinogradOut;
-constexpr int kTileFloats = kWinogradMatrices * kLanes;
-
 HWY_INLINE Vec times_plus(double factor, Vec x, Vec addend) {
-  return hn::MulAdd(splat(static_cast<float>(factor)), x, addend);
+  return factor == 1 ? hn::Add(x, addend) : hn::MulAdd(splat(static_cast<float>(factor)), x, addend);
 }
 
-/// Six samples become their values at 0, near, -near, far, -far and infinity, given to `put(index, value)`.
-template <class Get, class Put>
+/// The product of (x^2 - p^2) over an axis's pairs but one, from the lowest power up.
+struct EvenPolynomial {
+  consteval EvenPolynomial(const WinogradAxis& axis, int omitted) {
+    for (int pair = 0; pair < axis.pair_count; ++pair) {
+      if (pair == omitted) continue;
+      const double square = axis.pairs[pair] * axis.pairs[pair];
+      for (int i = ++degree; i >= 0; --i)
+        coefficients[i] = (i > 0 ? coefficients[i - 1] : 0) - square * coefficients[i];
+    }
+  }
+
+  /// With every other element of `d` in place of the powers.
+  HWY_INLINE Vec of(const Vec* d) const {
+    Vec sum = d[2 * degree];
+    unrolled<3>([&](int i) {
+      if (i < degree) sum = times_plus(coefficients[i], d[2 * i], sum);
+    });
+    return sum;
+  }
+
+  double coefficients[4] = {1, 0, 0, 0};
+  int degree = 0;
+};
+
+/// The samples `get(index)` become their values at the points, which go to `put(point, value)`.
+template <WinogradAxis Axis, class Get, class Put>
 HWY_INLINE void to_points(const Get& get, const Put& put) {
-  constexpr double kNear2 = kNearPoint * kNearPoint;
-  constexpr double kFar2 = kFarPoint * kFarPoint;
-  Vec d[kIn];
-  unrolled<kIn>([&](int i) { d[i] = get(i); });
-  const auto put_pair = [&](int index, double point, double other_squared) {
-    const Vec other = splat(static_cast<float>(other_squared));
-    const Vec even = hn::NegMulAdd(other, d[2], d[4]);
-    const Vec odd = hn::NegMulAdd(other, d[1], d[3]);
-    put(index, times_plus(point, odd, even));
-    put(index + 1, hn::NegMulAdd(splat(static_cast<float>(point)), odd, even));
-  };
-  put(0, times_plus(-kNear2 - kFar2, d[2], hn::Add(d[0], d[4])));
-  put_pair(1, kNearPoint, kFar2);
-  put_pair(3, kFarPoint, kNear2);
-  put(5, times_plus(-kNear2 - kFar2, d[3], hn::Add(d[1], d[5])));
+  static constexpr EvenPolynomial kAllPairs(Axis, -1);
+  static constexpr EvenPolynomial kOtherPairs[] = {{Axis, 0}, {Axis, 1}, {Axis, 2}};
+  constexpr int kFirstPair = Axis.inputs - 1 - 2 * Axis.pair_count;
+  Vec d[Axis.filter_values];
+  if constexpr (Axis.stride == 1) {
+    unrolled<Axis.inputs>([&](int i) { d[i] = get(i); });
+    put(0, kAllPairs.of(d));
+  } else {
+    unrolled<Axis.inputs>([&](int i) { i % 2 == 0 ? void(d[i / 2 + 1] = get(i)) : put(i / 2, get(i)); });
+  }
+  if constexpr (Axis.pair_count > 0) {
+    unrolled<Axis.pair_count>([&](int pair) {
+      const Vec even = kOtherPairs[pair].of(d + 2);
+      const Vec odd = kOtherPairs[pair].of(d + 1);
+      const Vec point = splat(static_cast<float>(Axis.pairs[pair]));
+      put(kFirstPair + 2 * pair, hn::MulAdd(point, odd, even));
+      put(kFirstPair + 2 * pair + 1, hn::NegMulAdd(point, odd, even));
+    });
+    put(Axis.inputs - 1, kAllPairs.of(d + 1));
+  }
 }
 
-/// The way back, from six products to four outputs.
-template <class Get, class Put>
+/// The way back, from products to outputs.
+template <WinogradAxis Axis, class Get, class Put>
 HWY_INLINE void from_points(const Get& get, const Put& put) {
-  Vec m[kIn];
-  unrolled<kIn>([&](int i) { m[i] = get(i); });
-  const Vec near_even = hn::Add(m[1], m[2]);
-  const Vec near_odd = hn::Sub(m[1], m[2]);
-  const Vec far_even = hn::Add(m[3], m[4]);
-  const Vec far_odd = hn::Sub(m[3], m[4]);
-  const auto scaled = [](double factor, Vec x) { return hn::Mul(splat(static_cast<float>(factor)), x); };
-  put(0, hn::Add(hn::Add(m[0], near_even), far_even));
-  put(1, times_plus(kNearPoint, near_odd, scaled(kFarPoint, far_odd)));
-  put(2, times_plus(kNearPoint * kNearPoint, near_even, scaled(kFarPoint * kFarPoint, far_even)));
-  put(3, times_plus(kNearPoint * kNearPoint * kNearPoint, near_odd,
-                    times_plus(kFarPoint * kFarPoint * kFarPoint, far_odd, m[5])));
-}
-
-/// `pixel(y, x)` gives the tile's inputs, column after column.
-template <class Pixel>
-HWY_INLINE void transform_input(const Pixel& pixel, float* to) {
-  Vec half_done[kIn][kIn];
-  unrolled<kIn>([&](int x) {
-    to_points([&](int y) { return pixel(y, x); }, [&](int y, Vec value) { half_done[y][x] = value; });
+  constexpr int kFirstPair = Axis.inputs - 1 - 2 * Axis.pair_count;
+  Vec halves[3][2];  // The even and the odd part of each pair.
+  unrolled<Axis.pair_count>([&](int pair) {
+    const Vec plus = get(kFirstPair + 2 * pair);
+    const Vec minus = get(kFirstPair + 2 * pair + 1);
+    halves[pair][0] = hn::Add(plus, minus);
+    halves[pair][1] = hn::Sub(plus, minus);
   });
-  unrolled<kIn>([&](int y) {
-    to_points([&](int x) { return half_done[y][x]; },
-              [&](int x, Vec value) { Whole::store(value, to + (y * kIn + x) * kLanes); });
+  unrolled<Axis.outputs>([&](int index) {
+    const bool has_plain_term = index == 0 || Axis.stride > 1;
+    const bool is_last = index > 0 && index == Axis.outputs - 1;
+    Vec sum = has_plain_term ? get(index) : splat(-0.0f);  // Which the compiler knows to leave out of a sum.
+    if (is_last) sum = hn::Add(sum, get(Axis.inputs - 1));
+    unrolled<Axis.pair_count>(
+        [&](int pair) { sum = times_plus(__builtin_powi(Axis.pairs[pair], index), halves[pair][index % 2], sum); });
+    put(index, sum);
   });
 }
 
-template <bool IsInside>
-HWY_NOINLINE HWY_FLATTEN void transform_input_tile(const Plane& image, int64_t top, int64_t left,
-                                                   const WinogradTiles& tiles, float* to) {
+/// Walks through the points of a tile, in order.
+template <class T>
+struct PointCursor {
+  HWY_INLINE T* at(int point) {
+    if (point > 0 && point % WinogradTiles::kBankPoints == 0) bank = opaque(bank + bank_stride);
+    return bank + point % WinogradTiles::kBankPoints * kLanes;
+  }
+
+  T* bank;
+  int64_t bank_stride;
+};
+
+template <WinogradForm Form, bool IsInside, class Access>
+HWY_NOINLINE HWY_FLATTEN void transform_input(const Plane& image, int64_t top, int64_t left, int64_t channel,
+                                              Access access, PointCursor<float> to) {
+  constexpr int kHeight = Form.vertical.inputs;
+  constexpr int kWidth = Form.horizontal.inputs;
   const int64_t row_stride = image.row_stride;
-  const int64_t pixel_stride = image.pixel_stride;
   const auto exists = [](int64_t index, int64_t size) {
     return IsInside || static_cast<uint64_t>(index) < static_cast<uint64_t>(size);
   };
-  for_each_vector(0, tiles.channels, [&](int64_t channel, auto access) {
-    const float* column = image.data + top * row_stride + left * pixel_stride + channel;
-    const auto pixel = [&](int y, int x) {
-      if (y == 0 && x > 0) column = opaque(column + pixel_stride);
-      return exists(left + x, image.width) && exists(top + y, image.height) ? access.load(column + y * row_stride)
-                                                                            : hn::Zero(kTag);
+
+  Vec half_done[kHeight][kWidth];
+  const float* column = image.data + top * row_stride + left * image.pixel_stride + channel;
+#pragma GCC unroll 1
+  for (int x = 0; x < kWidth; ++x, column += image.pixel_stride) {
+    const bool has_column = exists(left + x, image.width);
+    const auto pixel = [&](int y) {
+      return has_column && exists(top + y, image.height) ? access.load(column + y * row_stride) : hn::Zero(kTag);
     };
-    transform_input(pixel, to);
-    to += tiles.vector_stride;
-  });
-}
-
-/// Some tiles at one point, times one panel.
-template <int Rows, int Vectors>
-HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const float* a, const WinogradTiles& inputs, const float* b, float* out,
-                                             int64_t out_stride, Prefetcher& prefetcher) {
-  constexpr int kSteps = 4;
-  TileSums<Rows, Vectors> sums;
-  sums.clear();
-  Prefetcher local = prefetcher;
-  for (int64_t left = inputs.channels; left > 0; left -= kLanes, a += inputs.vector_stride) {
-    const float* lane = a;
-    const float* end = a + smaller(left, kLanes);
-    for (; lane + kSteps <= end; lane += kSteps) {
-      unrolled<kSteps>([&](int step) {
-        if (step * Vectors * kLanes % (4 * kLanes) < Vectors * kLanes) local.advance();
-        add_products<kTileFloats>(sums, lane + step, b);
-      });
-    }
-    for (; lane < end; ++lane) add_products<kTileFloats>(sums, lane, b);
+    to_points<Form.vertical>(pixel, [&](int y, Vec value) { half_done[y][x] = value; });
   }
-  prefetcher = local;
-  unrolled<Vectors>([&](int v) {
-    unrolled<Rows>([&](int r) { Whole::store(sums.at[r][v], out + v * out_stride + r * kTileFloats); });
+  unrolled<kHeight>([&](int y) {
+    Vec row[kWidth];
+    to_points<Form.horizontal>([&](int x) { return half_done[y][x]; }, [&](int x, Vec value) { row[x] = value; });
+    unrolled<kWidth>([&](int x) { Whole::store(row[x], to.at(y * kWidth + x)); });
   });
 }
 
-template <int Vectors>
-HWY_INLINE void multiply_point(const float* a, const WinogradTiles& inputs, const float* b, float* out,
-                               int64_t out_stride) {
-  constexpr int kMostRows = kStridedRows<Vectors>;
-  const auto tiles = static_cast<int>(inputs.count);
-  const int parts = (tiles + kMostRows - 1) / kMostRows;
-  const int height = (tiles + parts - 1) / parts;
-  Prefetcher prefetcher(b + inputs.channels * Vectors * kLanes, 4 * kLanes * sizeof(float), parts);
-  for (int64_t tile = 0; tile < tiles; tile += height) {
-    with_constant<kMostRows>(smaller(height, tiles - tile), [&]<int Rows>() {
-      multiply_tiles<Rows, Vectors>(a + tile * kTileFloats, inputs, b, out + tile * kTileFloats, out_stride,
-                                    prefetcher);
-    });
-  }
-}
-
-/// Returns zeros if the tile is finite.
-template <class Access>
-HWY_INLINE Vec transform_output(const float* from, const WinogradOutput& out, int64_t first_x, int64_t channel,
-                                Access access) {
-  Vec half_done[kOut][kIn];
-  unrolled<kIn>([&](int x) {
-    from_points([&](int y) { return Whole::load(from + (y * kIn + x) * kLanes); },
-                [&](int y, Vec value) { half_done[y][x] = value; });
-  });
-  Vec pixels[kOut][kOut];
-  unrolled<kOut>(
-      [&](int y) { from_points([&](int x) { return half_done[y][x]; }, [&](int x, Vec sum) { pixels[y][x] = sum; }); });
-
-  // Between them, the corners depend on all 36 products.
-  const Vec corners =
-      hn::Add(hn::Add(pixels[0][0], pixels[0][kOut - 1]), hn::Add(pixels[kOut - 1][0], pixels[kOut - 1][kOut - 1]));
-
-  const int64_t height = out.height;
-  const int64_t width = out.width - first_x;
+/// Finishes the pixels of one row of a tile, of which the first `width` exist.
+template <int Width, class Access>
+HWY_INLINE void store_row(Vec (&pixels)[Width], const WinogradOutput& out, int64_t first, int64_t width,
+                          int64_t channel, Access access) {
   const auto for_each_pixel = [&](auto* data, int64_t stride, const auto& body) {
-    auto* row = data + first_x * stride + channel;
-    unrolled<kOut>([&](int y) {
-      if (y >= height) return;
-      if (width >= kOut) {
-        unrolled<kOut>([&](int x) { body(pixels[y][x], row + x * stride); });
-      } else {
-        unrolled<kOut - 1>([&](int x) {
-          if (x < width) body(pixels[y][x], row + x * stride);
-        });
-      }
-      row = opaque(row + out.image_width * stride);
+    data += first * stride + channel;
+    unrolled<Width>([&](int x) {
+      if (x == 0 || x < width) body(pixels[x], data + x * stride);
     });
   };
   const Finish& finish = out.finish;
-  for (int i = 0; i < finish.addend_count; ++i) {
+  for (int i = 0; i < finish.addend_count; ++i)
     for_each_pixel(finish.addends[i].data, finish.addends[i].row_stride,
                    [&](Vec& sum, const float* addend) { sum = hn::Add(sum, access.load(addend)); });
-  }
-  if (finish.clamps) {
-    unrolled<kOut * kOut>([&](int i) {
-      pixels[i / kOut][i % kOut] = clamp(pixels[i / kOut][i % kOut], splat(finish.low), splat(finish.high));
-    });
-  }
+  if (finish.clamps)
+    unrolled<Width>([&](int x) { pixels[x] = clamp(pixels[x], splat(finish.low), splat(finish.high)); });
   for_each_pixel(out.data, out.pixel_stride, [&](Vec& sum, float* to) { access.store(sum, to); });
-  return access.fill_rest(hn::Sub(corners, corners), hn::Zero(kTag));
+}
+
+/// Returns whether the tile is finite.
+template <WinogradForm Form, bool IsWhole, class Access>
+HWY_NOINLINE HWY_FLATTEN bool transform_output(PointCursor<const float> from, const WinogradOutput& out,
+                                               int64_t first_x, int64_t channel, Access access) {
+  constexpr int kHeight = Form.vertical.outputs;
+  constexpr int kWidth = Form.horizontal.outputs;
+  constexpr int kPoints = Form.horizontal.inputs;
+  Vec half_done[kWidth][Form.vertical.inputs];
+  unrolled<Form.vertical.inputs>([&](int y) {
+    Vec row[kPoints];
+    unrolled<kPoints>([&](int x) { row[x] = Whole::load(from.at(y * kPoints + x)); });
+    from_points<Form.horizontal>([&](int x) { return row[x]; }, [&](int x, Vec value) { half_done[x][y] = value; });
+  });
+  Vec pixels[kHeight][kWidth];
+  unrolled<kWidth>([&](int x) {
+    from_points<Form.vertical>([&](int y) { return half_done[x][y]; }, [&](int y, Vec sum) { pixels[y][x] = sum; });
+  });
+
+  // Any input that reaches further here than in a direct convolution reaches the diagonal.
+  Vec diagonal = splat(-0.0f);
+  unrolled<kHeight>([&](int y) {
+    diagonal = hn::Add(diagonal, pixels[y][y]);
+    if (IsWhole || y < out.height)
+      store_row(pixels[y], out, y * out.image_width + first_x, IsWhole ? kWidth : out.width - first_x, channel, access);
+  });
+  return hn::AllTrue(kTag, hn::IsFinite(access.fill_rest(diagonal, hn::Zero(kTag))));
+}
+
+/// Calls `use.operator()<Form>()`.
+template <class Use>
+HWY_INLINE void with_form(int form, const Use& use) {
+  with_constant<kWinogradFormCount>(form + 1,
+                                    [&]<int Count>() { use.template operator()<kWinogradForms[Count - 1]>(); });
+}
+
+/// Calls `body(channel, access, cursor)` for each vector of a tile's channels.
+template <class T, class Body>
+HWY_INLINE void for_each_vector_of(const WinogradTiles& tiles, int64_t tile, const Body& body) {
+  T* points = tiles.data + tile * WinogradTiles::kBankPoints * kLanes;
+  for_each_vector(0, tiles.channels, [&](int64_t channel, auto access) {
+    body(channel, access, PointCursor<T>{points, tiles.bank_stride});
+    points += tiles.vector_stride;
+  });
 }
 
 }  // namespace
 
-void winograd_input(const Plane& image, int64_t top, int64_t left, const WinogradTiles& tiles) {
-  const bool rows_exist = top >= 0 && top + kIn <= image.height;
-  for (int64_t tile = 0; tile < tiles.count; ++tile, left += kOut) {
-    const bool is_inside = rows_exist && left >= 0 && left + kIn <= image.width;
-    (is_inside ? transform_input_tile<true> : transform_input_tile<false>)(image, top, left, tiles,
-                                                                           tiles.data + tile * kTileFloats);
-  }
-}
-
-void winograd_multiply(const WinogradTiles& inputs, const float* weights, const WinogradTiles& products) {
-  const int64_t vectors = whole_vectors(products.channels) / kLanes;
-  for (int64_t point = 0; point < kWinogradMatrices; ++point) {
-    for (int64_t first = 0; first < vectors; first += kPanelVectors) {
-      with_constant<kPanelVectors>(smaller(kPanelVectors, vectors - first), [&]<int Vectors>() {
-        float* out = products.data + first * products.vector_stride + point * kLanes;
-        multiply_point<Vectors>(inputs.data + point * kLanes, inputs, weights, out, products.vector_stride);
-        weights += inputs.channels * Vectors * kLanes;
+void winograd_input(const Plane& image, int64_t top, int64_t first_left, const WinogradTiles& tiles) {
+  with_form(tiles.form, [&]<WinogradForm Form>() {
+    for (int64_t tile = 0; tile < tiles.count; ++tile) {
+      const int64_t left = first_left + tile * Form.horizontal.outputs * Form.horizontal.stride;
+      const bool is_inside = top >= 0 && top + Form.vertical.inputs <= image.height && left >= 0 &&
+                             left + Form.horizontal.inputs <= image.width;
+      for_each_vector_of<float>(tiles, tile, [&](int64_t channel, auto access, PointCursor<float> to) {
+        is_inside&& access.kIsWhole ? transform_input<Form, true>(image, top, left, channel, Whole{}, to)
+                                    : transform_input<Form, false>(image, top, left, channel, access, to);
       });
     }
-  }
+  });
 }
 
-HWY_FLATTEN uint64_t winograd_output(const WinogradTiles& tiles, const WinogradOutput& out) {
+uint64_t winograd_output(const WinogradTiles& tiles, const WinogradOutput& out) {
   uint64_t spoiled = 0;
-  for (int64_t tile = 0; tile < tiles.count; ++tile) {
-    Vec zeros = hn::Zero(kTag);
-    const float* from = tiles.data + tile * kTileFloats;
-    for_each_vector(0, tiles.channels, [&](int64_t channel, auto access) {
-      zeros = hn::Add(zeros, transform_output(from, out, tile * kOut, channel, access));
-      from += tiles.vector_stride;
-    });
-    if (!hn::AllFalse(kTag, hn::IsNaN(zeros))) spoiled |= uint64_t{1} << tile;
-  }
+  with_form(tiles.form, [&]<WinogradForm Form>() {
+    for (int64_t tile = 0; tile < tiles.count; ++tile) {
+      const int64_t x = tile * Form.horizontal.outputs;
+      const bool is_whole = out.height == Form.vertical.outputs && x + Form.horizontal.outputs <= out.width;
+      for_each_vector_of<const float>(tiles, tile, [&](int64_t channel, auto access, PointCursor<const float> from) {
+        const bool is_finite = is_whole && access.kIsWhole
+                                   ? transform_output<Form, true>(from, out, x, channel, Whole{})
+                                   : transform_output<Form, false>(from, out, x, channel, access);
+        if (!is_finite) spoiled |= uint64_t{1} << tile;
+      });
+    }
+  });
   return spoiled;
 }
 

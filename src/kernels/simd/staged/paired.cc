@@ -3,18 +3,25 @@
 // The last two terms belong to a row or a column, and are summed apart. So a pair of k costs two additions and one
 // multiply-add, and a processor with separate adders does a third k plainly in the same cycle. In each group of 16 k,
 // the first 10 are pairs. The identity is accurate only if a and b are alike in size, so both are scaled.
+// Its rounding is relative to a whole row of A, so a tile is multiplied plainly if a few elements dominate a row or a
+// column.
 #include "kernels/simd/staged/staging.h"
 
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
 
 constexpr int kPairs = 5;
+constexpr float kFewestThatMatter = 4;
+
+// Rows are scaled to this. Weights are scaled to a mean size of 1, and so are a little smaller: the rounding of their
+// own products is the same in every row, and does not average out.
+constexpr float kMeanSquare = 3;
 
 /// What a tile's header holds for each row.
 struct Header {
   float offsets[kLanes];
   float factors[kLanes];
-  uint32_t plain_rows;  // A bit for each row that holds an infinity, which the identity would turn into NaN.
+  bool is_plain;
 };
 
 static_assert(sizeof(Header) <= kStagedHeaderFloats * sizeof(float));
@@ -58,7 +65,7 @@ HWY_NOINLINE float normalize_extreme_row(float* row, int64_t depth, float& squar
 /// Turns the sums of each row into its header, and returns the scales that the rows still need.
 HWY_INLINE Vec fill_header(Vec squares, Vec pairs, int64_t depth, float* tile) {
   auto& header = *reinterpret_cast<Header*>(tile);
-  header.plain_rows = 0;
+  header.is_plain = false;
   Vec divisors = splat(1);
   const auto is_usual = hn::And(hn::Gt(squares, splat(0x1p-80f)), hn::Lt(squares, splat(0x1p80f)));
   if (!hn::AllTrue(kTag, is_usual)) {
@@ -69,16 +76,17 @@ HWY_INLINE Vec fill_header(Vec squares, Vec pairs, int64_t depth, float* tile) {
     for (int r = 0; r < kStagedRows; ++r) {
       if ((is_usual.raw >> r & 1) != 0) continue;
       lanes[2][r] = normalize_extreme_row(tile + kStagedHeaderFloats + r * kLanes, depth, lanes[0][r], lanes[1][r]);
-      if (lanes[2][r] == kInfinity) header.plain_rows |= 1U << r;
+      if (lanes[2][r] != kInfinity) continue;
+      lanes[2][r] = 1;
+      header.is_plain = true;  // The identity would turn an infinity into NaN.
     }
     squares = Whole::load(lanes[0]);
     pairs = Whole::load(lanes[1]);
     divisors = Whole::load(lanes[2]);
   }
-  constexpr float kSquareOfWeights = 2;  // About their mean square, where their mean size is 1.
-  const Vec inverses = hn::Sqrt(hn::Mul(squares, splat(1 / (kSquareOfWeights * static_cast<float>(depth)))));
+  const Vec inverses = hn::Sqrt(hn::Mul(squares, splat(1 / (kMeanSquare * static_cast<float>(depth)))));
   const Vec scales = hn::Div(splat(1), inverses);
-  Whole::store(hn::Neg(hn::Mul(hn::Mul(pairs, scales), scales)), header.offsets);
+  Whole::store(hn::Mul(hn::Mul(pairs, scales), hn::Mul(scales, splat(-0.5f))), header.offsets);
   Whole::store(hn::Mul(inverses, divisors), header.factors);
   return scales;
 }
@@ -94,6 +102,26 @@ HWY_INLINE Vec sums_across_lanes(const VectorOf& vector) {
     const Vec high = First + kHalf < kStagedRows ? sums_across_lanes<First + kHalf, 2 * Step>(vector) : low;
     return hn::Add(hn::ConcatEven(kTag, high, low), hn::ConcatOdd(kTag, high, low));
   }
+}
+
+/// Returns the sum of each row's sizes afterwards.
+HWY_INLINE Vec scale_rows(Vec scales, int64_t depth, float* groups) {
+  HWY_ALIGN float lanes[kLanes];
+  Whole::store(scales, lanes);
+  Vec row_scales[kStagedRows];
+  Vec sizes[kStagedRows];
+  unrolled<kStagedRows>([&](int r) {
+    row_scales[r] = splat(lanes[r]);
+    sizes[r] = hn::Zero(kTag);
+  });
+  for (float* group = groups; group < groups + depth * kStagedRows; group += kGroupFloats) {
+    unrolled<kStagedRows>([&](int r) {
+      const Vec x = hn::Mul(Whole::load(group + r * kLanes), row_scales[r]);
+      Whole::store(x, group + r * kLanes);
+      sizes[r] = hn::Add(sizes[r], hn::Abs(x));
+    });
+  }
+  return sums_across_lanes([&](int r) { return sizes[r]; });
 }
 
 HWY_FLATTEN void stage(const StagedRows& arguments) {
@@ -112,55 +140,54 @@ HWY_FLATTEN void stage(const StagedRows& arguments) {
       });
     });
 
-    HWY_ALIGN float scales[kLanes];
     const Vec squares = sums_across_lanes([&](int r) { return sums[r].squares; });
-    Whole::store(fill_header(squares, sums_across_lanes([&](int r) { return sums[r].pairs; }), job.depth, tile),
-                 scales);
-    Vec row_scales[kStagedRows];
-    unrolled<kStagedRows>([&](int r) { row_scales[r] = splat(scales[r]); });
-    for (float* group = groups; group < groups + job.depth * kStagedRows; group += kGroupFloats) {
-      unrolled<kStagedRows>(
-          [&](int r) { Whole::store(hn::Mul(Whole::load(group + r * kLanes), row_scales[r]), group + r * kLanes); });
-    }
+    const Vec pairs = sums_across_lanes([&](int r) { return sums[r].pairs; });
+    const Vec sizes = scale_rows(fill_header(squares, pairs, job.depth, tile), job.depth, groups);
+
+    // The square of a row's sum of sizes, over its sum of squares, is how many of its elements matter.
+    const auto depth = static_cast<float>(job.depth);
+    const Vec limit = splat(__builtin_fmaxf(kFewestThatMatter, depth / 32) * kMeanSquare * depth);
+    const auto is_dominated = hn::And(hn::Lt(hn::Mul(sizes, sizes), limit), hn::Gt(sizes, splat(0)));
+    reinterpret_cast<Header*>(tile)->is_plain |= !hn::AllFalse(kTag, is_dominated);
   }
 }
 
 template <int Rows, int Vectors>
 class PairedTile {
  public:
-  /// The rows of the tile from `first` on become those of the result from `row` on.
-  static HWY_NOINLINE HWY_FLATTEN void compute(const StagedProduct& product, const float* tile, int64_t first,
-                                               int64_t row, Prefetcher& prefetcher) {
+  static HWY_NOINLINE HWY_FLATTEN void compute(const StagedProduct& product, const float* tile, int64_t row,
+                                               Prefetcher& prefetcher) {
     const auto& header = *reinterpret_cast<const Header*>(tile);
-    PairedTile self(tile, first, product.panel);
-    self.sums_.for_each([&](Vec& sum, int r, int64_t column) {
-      sum = hn::Add(splat(header.offsets[first + r]), Whole::load(product.column_offsets + column));
-    });
+    PairedTile self(tile, product.panel);
     Prefetcher local = prefetcher;
-    for (int64_t groups = product.depth / kLanes; groups > 0; --groups) self.add_group(local);
+    if (header.is_plain || product.is_plain) {
+      self.sums_.clear();
+      for (int64_t groups = product.depth / kLanes; groups > 0; --groups) self.add_plain_group(local);
+    } else {
+      // Half of what must be taken away goes first, and half last, which keeps the sums on the way smallest.
+      const auto half = [&](int r, int64_t column) {
+        return hn::Add(splat(header.offsets[r]), Whole::load(product.column_offsets + column));
+      };
+      self.sums_.for_each([&](Vec& sum, int r, int64_t column) { sum = half(r, column); });
+      for (int64_t groups = product.depth / kLanes; groups > 0; --groups) self.add_group(local);
+      asm volatile("" ::: "memory");  // Or the halves are kept from the start, on the stack.
+      self.sums_.for_each([&](Vec& sum, int r, int64_t column) { sum = hn::Add(sum, half(r, column)); });
+    }
     prefetcher = local;
     for (int64_t k = 0; k < product.depth % kLanes; ++k) self.add_plainly(k);
-    self.sums_.for_each([&](Vec& sum, int r, int64_t column) {
-      sum = hn::Mul(hn::Mul(sum, splat(header.factors[first + r])), Whole::load(product.column_factors + column));
-    });
-    store_sums(self.sums_, product, row);
-  }
-
-  /// The result is infinite or NaN, so positive scales make no difference.
-  static HWY_NOINLINE void compute_plainly(const StagedProduct& product, const float* tile, int64_t first,
-                                           int64_t row) {
-    PairedTile self(tile, first, product.panel);
-    self.sums_.clear();
-    for (int64_t k = 0; k < product.depth; ++k) {
-      if (k > 0 && k % kLanes == 0) self.next_group();
-      self.add_plainly(k % kLanes);
-    }
-    store_sums(self.sums_, product, row);
+    self.store(product, header.factors, row);
   }
 
  private:
-  HWY_INLINE PairedTile(const float* tile, int64_t first, const float* panel)
-      : a_(tile + kStagedHeaderFloats + first * kLanes), b_(panel) {}
+  HWY_INLINE PairedTile(const float* tile, const float* panel) : a_(tile + kStagedHeaderFloats), b_(panel) {}
+
+  HWY_INLINE void store(const StagedProduct& product, const float* row_factors, int64_t row) {
+    // Either factor alone could make a sum overflow.
+    sums_.for_each([&](Vec& sum, int r, int64_t column) {
+      sum = hn::Mul(sum, hn::Mul(splat(row_factors[r]), Whole::load(product.column_factors + column)));
+    });
+    store_sums(sums_, product, row);
+  }
 
   HWY_INLINE Vec a_at(int r, int64_t k) const { return splat(a_[r * kLanes + k]); }
   HWY_INLINE Vec b_at(int64_t k, int v) const { return hn::Load(kTag, b_ + (k * Vectors + v) * kLanes); }
@@ -177,6 +204,15 @@ class PairedTile {
       add_three(2 * pair, 2 * kPairs + pair);
     }
     add_plainly(kLanes - 1);
+    next_group();
+  }
+
+  HWY_INLINE void add_plain_group(Prefetcher& prefetcher) {
+#pragma GCC unroll 1
+    for (int64_t k = 0; k < kLanes; k += 4) {
+      unrolled<Vectors>([&](int) { prefetcher.advance(); });
+      unrolled<4>([&](int step) { add_plainly(k + step); });
+    }
     next_group();
   }
 
@@ -211,18 +247,10 @@ class PairedTile {
 };
 
 void multiply(const StagedProduct& product) {
-  constexpr int64_t kBytesPerPrefetch = kLanes * kCacheLine / kPairs;
+  constexpr int64_t kBytesPerPrefetch = kLanes * kCacheLine / 4;
   Prefetcher prefetcher(product.upcoming, kBytesPerPrefetch, tile_count(product));
   for_each_tile(product, [&]<int Rows, int Vectors>(const float* tile, int64_t row) {
-    const uint32_t plain_rows = reinterpret_cast<const Header*>(tile)->plain_rows;
-    if (plain_rows == 0) return PairedTile<Rows, Vectors>::compute(product, tile, 0, row, prefetcher);
-    for (int r = 0; r < Rows; ++r) {
-      if ((plain_rows >> r & 1) != 0) {
-        PairedTile<1, Vectors>::compute_plainly(product, tile, r, row + r);
-      } else {
-        PairedTile<1, Vectors>::compute(product, tile, r, row + r, prefetcher);
-      }
-    }
+    PairedTile<Rows, Vectors>::compute(product, tile, row, prefetcher);
   });
 }
 
@@ -257,47 +285,59 @@ HWY_FLATTEN void survey(const RawPanel& arguments, float* row_sizes) {
   }
 }
 
-HWY_FLATTEN int64_t balance(const RawPanel& arguments, const float* inverse_k_scales, int64_t slice_depth,
+/// Of the balanced weights of a vector of columns.
+struct ColumnTally {
+  HWY_INLINE void add(Vec weights) {
+    constexpr float kNegligible = 0x1p-20f;
+    counts = hn::MaskedAddOr(counts, hn::Gt(hn::Abs(weights), splat(kNegligible)), counts, splat(1));
+    squares = hn::MulAdd(weights, weights, squares);
+  }
+
+  Vec counts = hn::Zero(kTag);
+  Vec squares = hn::Zero(kTag);
+};
+
+HWY_FLATTEN Balance balance(const RawPanel& arguments, const float* inverse_k_scales, int64_t slice_depth,
                             float* factors, float* offsets, int64_t offset_stride) {
-  constexpr float kNegligible = 0x1p-10f;
   const RawPanel panel = arguments;
   const auto row_factor = [&](int64_t k) { return splat(inverse_k_scales[k]); };
-  Vec fewest = splat(static_cast<float>(panel.depth));
+  Balance outcome{0, false};
   for (int64_t column = 0; column < panel.width; column += kLanes) {
     const Vec sizes = column_sizes(panel, column, row_factor);
     const Vec scales = hn::Div(splat(1), limited(sizes));
     Whole::store(hn::IfThenZeroElse(hn::Eq(sizes, splat(0)), limited(sizes)), factors + column);
 
-    Vec counts = splat(0);
-    const auto rescale = [&](int64_t k) {
+    ColumnTally tallies[2];
+    const auto rescale = [&](int64_t k, ColumnTally& tally) {
       float* weights = panel.data + k * panel.width + column;
       const Vec scaled = hn::Mul(hn::Mul(Whole::load(weights), row_factor(k)), scales);
       Whole::store(scaled, weights);
+      tally.add(scaled);
       return scaled;
     };
-    const auto matters = [](Vec x) { return hn::IfThenElseZero(hn::Gt(hn::Abs(x), splat(kNegligible)), splat(1)); };
     for (int64_t first = 0; first < panel.depth; first += slice_depth) {
       const int64_t last = smaller(first + slice_depth, panel.depth);
       Vec offset = splat(0);
       int64_t k = first;
       for (; k + kLanes <= last; k += kLanes) {
         Vec products = splat(0);
-        Vec count = splat(0);
         unrolled<kLanes / 2>([&](int pair) {
-          const Vec even = rescale(k + 2 * pair);
-          const Vec odd = rescale(k + 2 * pair + 1);
+          const Vec even = rescale(k + 2 * pair, tallies[0]);
+          const Vec odd = rescale(k + 2 * pair + 1, tallies[1]);
           if (pair < kPairs) products = hn::MulAdd(even, odd, products);
-          count = hn::Add(count, hn::Add(matters(even), matters(odd)));
         });
-        offset = hn::Sub(offset, products);
-        counts = hn::Add(counts, count);
+        offset = hn::NegMulAdd(products, splat(0.5f), offset);
       }
-      for (; k < last; ++k) counts = hn::Add(counts, matters(rescale(k)));
+      for (; k < last; ++k) rescale(k, tallies[0]);
       Whole::store(offset, offsets + first / slice_depth * offset_stride + column);
     }
-    fewest = hn::IfThenElse(hn::Ne(sizes, limited(sizes)), fewest, hn::Min(fewest, counts));
+    constexpr float kLargestMeanSquare = 6;
+    outcome.weights_that_matter +=
+        static_cast<int64_t>(hn::ReduceSum(kTag, hn::Add(tallies[0].counts, tallies[1].counts)));
+    outcome.has_dominated_column |= hn::ReduceMax(kTag, hn::Add(tallies[0].squares, tallies[1].squares)) >
+                                    kLargestMeanSquare * static_cast<float>(panel.depth);
   }
-  return static_cast<int64_t>(hn::ReduceMin(kTag, fewest));
+  return outcome;
 }
 
 }  // namespace
