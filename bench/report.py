@@ -48,9 +48,10 @@ def chart(rows: dict[str, Row]) -> str:
     width, origin, top, pitch, per_doubling = 720, 170, 44, 22, 90
     bottom = top + pitch * len(rows)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 30}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 30}">',
+        "<style>text { font: 13px sans-serif }</style>",
         '<rect width="100%" height="100%" fill="white"/>',
-        '<text x="16" y="24" font-weight="bold">Speed over the faster of ONNX Runtime and OpenVINO</text>',
+        '<text x="16" y="24">Speed over the faster of ONNX Runtime and OpenVINO</text>',
     ]
     for doublings in range(6):
         x = origin + doublings * per_doubling

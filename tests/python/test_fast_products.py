@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graphs import Graph, assert_close, by_onnxruntime, f32, floats, session
-
 from onnx import helper
 
 import ortolan

@@ -2,7 +2,7 @@
 //
 // The last two terms belong to a row or a column, and are summed apart. So a pair of k costs two additions and one
 // multiply-add, and a processor with separate adders does a third k plainly in the same cycle. In each group of 16 k,
-// the first 10 are pairs. The identity is accurate only if a and b are alike in size, so both are scaled.
+// the first 8 are pairs. The identity is accurate only if a and b are alike in size, so both are scaled.
 // Its rounding is relative to a whole row of A, so a tile is multiplied plainly if a few elements dominate a row or a
 // column.
 #include "kernels/simd/staged/staging.h"
@@ -10,7 +10,7 @@
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
 
-constexpr int kPairs = 5;
+constexpr int kPairs = 4;
 constexpr float kFewestThatMatter = 4;
 
 // Rows are scaled to this. Weights are scaled to a mean size of 1, and so are a little smaller: the rounding of their
@@ -202,16 +202,16 @@ class PairedTile {
     for (int64_t pair = 0; pair < kPairs; ++pair) {
       unrolled<Vectors>([&](int) { prefetcher.advance(); });
       add_three(2 * pair, 2 * kPairs + pair);
+      add_plainly(3 * kPairs + pair);
     }
-    add_plainly(kLanes - 1);
     next_group();
   }
 
   HWY_INLINE void add_plain_group(Prefetcher& prefetcher) {
 #pragma GCC unroll 1
-    for (int64_t k = 0; k < kLanes; k += 4) {
+    for (int64_t k = 0; k < kLanes; k += kLanes / kPairs) {
       unrolled<Vectors>([&](int) { prefetcher.advance(); });
-      unrolled<4>([&](int step) { add_plainly(k + step); });
+      unrolled<kLanes / kPairs>([&](int step) { add_plainly(k + step); });
     }
     next_group();
   }
@@ -247,7 +247,7 @@ class PairedTile {
 };
 
 void multiply(const StagedProduct& product) {
-  constexpr int64_t kBytesPerPrefetch = kLanes * kCacheLine / 4;
+  constexpr int64_t kBytesPerPrefetch = kLanes * kCacheLine / kPairs;
   Prefetcher prefetcher(product.upcoming, kBytesPerPrefetch, tile_count(product));
   for_each_tile(product, [&]<int Rows, int Vectors>(const float* tile, int64_t row) {
     PairedTile<Rows, Vectors>::compute(product, tile, row, prefetcher);
