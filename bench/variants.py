@@ -1,4 +1,4 @@
-"""Export more kinds of forest and recurrent layer for race.py: `python variants.py DIR [NAME...]`.
+"""Export more forests, recurrent layers and quantised networks for race.py: `python variants.py DIR [NAME...]`.
 
 A name that ends in `_row` is the forest before it, asked about a single row.
 """
@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import architectures
 import lightgbm
 import numpy as np
 import onnxmltools
@@ -16,7 +17,7 @@ import torch
 from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn import ensemble
 from torch import nn
-from zoo import Builder, Feed, export, main, table
+from zoo import Builder, Feed, export, main, quantize_dynamic, quantize_static, squeezenet, table
 
 TRAINING_ROWS, BATCH, COLUMNS = 10000, 2000, 30
 BOOSTING = {"verbose": -1, "random_state": 0}
@@ -96,7 +97,22 @@ def recurrent(kind: Any, steps: int, batch: int, hidden: int, path: Path) -> lis
     return export(path, Layer(), feed, [f"next_{name}" for name in states] or ["y"])
 
 
-MODELS: dict[str, Builder] = {}
+def statically_quantized(build: Builder, path: Path) -> list[Feed]:
+    return quantize_static(path, build(path))
+
+
+def distilbert_int8(path: Path) -> list[Feed]:
+    feeds = architectures.distilbert(path)
+    quantize_dynamic(path)
+    return feeds
+
+
+MODELS: dict[str, Builder] = {
+    "distilbert_int8": distilbert_int8,
+    "squeezenet_int8": partial(statically_quantized, squeezenet),
+}
+for name in ["mobilenet_v2", "resnet18"]:
+    MODELS[f"{name}_int8"] = partial(statically_quantized, architectures.MODELS[name])
 for name in FORESTS:
     MODELS[name] = partial(forest, name, BATCH)
     MODELS[f"{name}_row"] = partial(forest, name, 1)

@@ -66,7 +66,8 @@ void convolve_narrowly(Threads threads, const View& image, const Window& runs, i
                        const Destination& out) {
   const FilterShape& shape = filter.shape();
   const int64_t weight_count = shape.outputs * shape.taps * shape.inputs;
-  const double cycles = static_cast<double>(shape.groups * (weight_count / kernels().lanes + 4) + runs.tap_count());
+  const double cycles =
+      static_cast<double>(shape.groups * (ceil_div(weight_count, kernels().lanes) + 4) + runs.tap_count());
   threads.for_ranges(out.rows(), cycles, [&](int64_t first, int64_t last) {
     const PaddingPixel zeros(run_length * shape.groups, 0.0f);
     const int64_t step = even_piece(last - first, TapTable<float>::most_pixels(runs), 8);

@@ -120,8 +120,12 @@ void read_opset(Bytes message, Opsets& opsets) {
 }
 
 std::optional<Bytes> graph_in(Bytes attribute) {
-  const std::optional<Field> field = find_field(attribute, attribute::kGraph);
-  return field ? std::optional(field->bytes()) : std::nullopt;
+  for (const Field& field : Fields(attribute)) {
+    if (field.number() == attribute::kGraph) return field.bytes();
+    // An attribute has one value, and a forest's lists are long.
+    if (field.number() >= attribute::kFloats && field.number() <= attribute::kStrings) break;
+  }
+  return std::nullopt;
 }
 
 std::optional<Attribute> read_attribute(Bytes message, const Source& source) {
@@ -138,7 +142,7 @@ std::optional<Attribute> read_attribute(Bytes message, const Source& source) {
     if (field.number() == attribute::kInts) field.append_to(list_in<Ints>(value));
     if (field.number() == attribute::kStrings) field.append_to(list_in<Texts>(value));
   }
-  return value ? value : default_of_type(type);
+  return value ? std::move(value) : default_of_type(type);
 }
 
 StoredTensor read_constant(const StoredNode& node, const Source& source) {

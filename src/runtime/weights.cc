@@ -79,7 +79,7 @@ void prepare_weights(Graph& graph, Threads threads) {
   // A weight is held twice while it is packed, so the largest go first, when the others take no memory yet.
   std::vector<std::pair<int64_t, Node*>> nodes;
   for (Node& node : graph.nodes()) nodes.emplace_back(constant_elements(node), &node);
-  std::ranges::stable_sort(nodes, std::greater(), &std::pair<int64_t, Node*>::first);
+  std::ranges::sort(nodes, std::greater(), &std::pair<int64_t, Node*>::first);
   std::atomic<size_t> next = 0;
   threads.for_each(std::ssize(nodes), [&](int64_t) {
     Node& node = *nodes[next++].second;

@@ -10,7 +10,7 @@ template <int Vectors>
 inline constexpr int kStridedRows = Vectors == 1 ? 2 * kTileRows : kTileRows * kPanelVectors / Vectors;
 
 /// Adds the products for one k, and moves `b` on to the next.
-template <int RowStride, int Rows, int Vectors>
+template <int64_t RowStride, int Rows, int Vectors>
 HWY_INLINE void add_products(TileSums<Rows, Vectors>& sums, const float* a, const float*& b) {
   Vec b_row[Vectors];
   unrolled<Vectors>([&](int v) { b_row[v] = hn::Load(kTag, b + v * kLanes); });

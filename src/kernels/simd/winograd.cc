@@ -21,8 +21,8 @@ struct EvenPolynomial {
 
   /// With every other element of `d` in place of the powers.
   HWY_INLINE Vec of(const Vec* d) const {
-    Vec sum = d[2 * degree];
-    unrolled<3>([&](int i) {
+    Vec sum = d[int64_t{2} * degree];
+    unrolled<3>([&](int64_t i) {
       if (i < degree) sum = times_plus(coefficients[i], d[2 * i], sum);
     });
     return sum;
@@ -70,7 +70,7 @@ HWY_INLINE void from_points(const Get& get, const Put& put) {
   });
   unrolled<Axis.outputs>([&](int index) {
     const bool has_plain_term = index == 0 || Axis.stride > 1;
-    const bool is_last = index > 0 && index == Axis.outputs - 1;
+    const bool is_last = Axis.pair_count > 0 && index == Axis.outputs - 1;
     Vec sum = has_plain_term ? get(index) : splat(-0.0f);  // Which the compiler knows to leave out of a sum.
     if (is_last) sum = hn::Add(sum, get(Axis.inputs - 1));
     unrolled<Axis.pair_count>(

@@ -4,7 +4,7 @@
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
 
-constexpr int kTileStride = WinogradTiles::kBankPoints * kLanes;
+constexpr int64_t kTileStride = WinogradTiles::kBankPoints * kLanes;
 
 /// Some tiles at one point, times one panel.
 template <int Rows, int Vectors>
@@ -18,7 +18,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const float* a, const WinogradTiles
     const float* lane = a;
     const float* end = a + smaller(left, kLanes);
     for (; lane + kSteps <= end; lane += kSteps) {
-      unrolled<kSteps>([&](int step) {
+      unrolled<kSteps>([&](int64_t step) {
         if (step * Vectors * kLanes % (4 * kLanes) < Vectors * kLanes) local.advance();
         add_products<kTileStride>(sums, lane + step, b);
       });
