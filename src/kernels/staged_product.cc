@@ -110,15 +110,23 @@ void StagedPanels::multiply_slice(const float* tiles, int64_t k, const float* up
 }
 
 void StagedPanels::multiply_block(const LeftRows& a, const Destination& out, const BlockRange& block) const {
-  const Scratch<float> tiles(ceil_div(block.rows, kStagedRows) * tile_floats());
+  // With two slices at a time, a wide result is fetched half as often, and the staged rows still fit in L2.
+  const int64_t stretch = std::min(depth_, (block.columns > slice_depth_ ? 2 : 1) * slice_depth_);
+  const int64_t slice_floats = ceil_div(block.rows, kStagedRows) * tile_floats();
+  const Scratch<float> staged(ceil_div(stretch, slice_depth_) * slice_floats);
   const int64_t last_column = block.column + block.columns;
-  for (int64_t k = 0; k < depth_; k += slice_depth_) {
-    stage(a, block.rows, k, tiles.data());
-    const int64_t next_k = k + slice_depth_ < depth_ ? k + slice_depth_ : 0;
+  for (int64_t first_k = 0; first_k < depth_; first_k += stretch) {
+    const int64_t last_k = std::min(first_k + stretch, depth_);
+    const auto tiles_of = [&](int64_t k) { return staged.data() + (k == first_k ? 0 : slice_floats); };
+    for (int64_t k = first_k; k < last_k; k += slice_depth_) stage(a, block.rows, k, tiles_of(k));
     for (int64_t column = block.column; column < last_column; column += kStagedPanelWidth) {
       const int64_t width = std::min(kStagedPanelWidth, last_column - column);
-      const float* upcoming = column + width < last_column ? panel(k, column + width) : panel(next_k, block.column);
-      multiply_slice(tiles.data(), k, upcoming, out, {block.row, block.rows, column, width});
+      const float* next_panel = column + width < last_column ? panel(first_k, column + width)
+                                                             : panel(last_k < depth_ ? last_k : 0, block.column);
+      for (int64_t k = first_k; k < last_k; k += slice_depth_) {
+        const float* upcoming = k + slice_depth_ < last_k ? panel(k + slice_depth_, column) : next_panel;
+        multiply_slice(tiles_of(k), k, upcoming, out, {block.row, block.rows, column, width});
+      }
     }
   }
 }

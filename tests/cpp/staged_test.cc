@@ -87,6 +87,14 @@ TEST_F(Pairing, MatchesPlainLoopsForAnyThreadCount) {
   }
 }
 
+TEST_F(Pairing, TakesDeepAndWideMatrices) {
+  Random random(0);
+  const StagedProblem problem(random, 13, 1100, 400);
+  const StagedPanels panels = problem.paired().value();
+  EXPECT_TRUE(problem.is_right(problem.compute(panels, 1)));
+  EXPECT_TRUE(same_bits(problem.compute(panels, 1), problem.compute(panels, 2)));
+}
+
 TEST_F(Pairing, TakesRowsChannelsAndColumnsOfAnyScale) {
   for (int seed = 0; seed < 40; ++seed) {
     Random random(seed);

@@ -35,11 +35,25 @@ HWY_INLINE void for_each_line(const StagedRows& job, int64_t row, const Body& bo
   }
 }
 
+/// A tile touches a little of each of many rows, which the hardware does not foresee.
+HWY_INLINE void prefetch_rows(const float* matrix, int64_t row_stride, int64_t row) {
+  if (row_stride == 0) return;
+  const float* line = matrix + row * row_stride;
+  unrolled<kStagedRows>([&](int) {
+    __builtin_prefetch(line, 0, 2);
+    __builtin_prefetch(line + kLanes, 0, 2);
+    line += row_stride;
+  });
+}
+
 /// Calls `compute.operator()<Rows, Vectors>(tile, row)` for each tile of a product.
 template <class Compute>
 HWY_INLINE void for_each_tile(const StagedProduct& product, const Compute& compute) {
   const float* tile = product.tiles;
   for (int64_t row = 0; row < product.out.rows; row += kStagedRows, tile += product.tile_stride) {
+    prefetch_rows(product.out.data, product.out.row_stride, row);
+    for (int i = 0; i < product.finish.addend_count; ++i)
+      prefetch_rows(product.finish.addends[i].data, product.finish.addends[i].row_stride, row);
     with_constant<kStagedRows>(smaller(kStagedRows, product.out.rows - row), [&]<int Rows>() {
       product.out.columns > kLanes ? compute.template operator()<Rows, 2>(tile, row)
                                    : compute.template operator()<Rows, 1>(tile, row);
