@@ -78,6 +78,8 @@ build/exporters: requirements/exporters.txt
 build/real/chat/model.onnx: examples/text_generation/export.py | build/exporters
 	$(EXPORTER) $< $(@D)
 
+build/variants/exported: bench/architectures.py
+
 build/%/exported: bench/%.py bench/zoo.py | build/exporters
-	$(EXPORTER) $< $(@D)
+	$(EXPORTER) bench/$*.py $(@D)
 	touch $@

@@ -3,7 +3,10 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS module.cc arrays.cc sessions.cc)
+if(NOT SKBUILD)
+  set(keep_symbols NOSTRIP)  # For profilers and debuggers.
+endif()
+nanobind_add_module(_core NB_STATIC ${keep_symbols} NB_SUPPRESS_WARNINGS module.cc arrays.cc sessions.cc)
 target_link_libraries(_core PRIVATE ortolan_ort Python::NumPy)
 set_target_properties(_core PROPERTIES UNITY_BUILD ${ORTOLAN_UNITY})
 

@@ -20,6 +20,8 @@ class ByteFilter {
  private:
   void pack_for_planes(const View& by_tap, std::span<const int32_t> zero_points, Allocator allocate);
   void pack_depthwise(const View& weights, std::span<const int32_t> zero_points);
+  void convolve_depthwise_rows(Threads threads, const View& image, int32_t zero_point, const Window& window,
+                               SumsReader read) const;
   void convolve_depthwise(Threads threads, const View& image, int32_t zero_point, const Window& window,
                           SumsReader read) const;
 
@@ -28,6 +30,7 @@ class ByteFilter {
   std::vector<ByteWeights> groups_;
   std::vector<int16_t> depthwise_weights_;
   std::vector<int32_t> depthwise_sums_;
+  std::vector<float> depthwise_floats_;
 };
 
 /// Element `offset` of int8 or uint8 data.

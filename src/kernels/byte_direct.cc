@@ -65,10 +65,7 @@ void multiply_directly(Threads threads, const ByteImage& image, const Window& wi
                        SumsReader read) {
   const View& pixels = image.pixels;
   Window runs = window;
-  int64_t run_length = image.channels;
-  if (window.dilations.back() * pixels.strides.back() == image.channels &&
-      window.stays_inside(pixels, window.rank() - 1))
-    run_length *= std::exchange(runs.kernel.back(), 1);
+  const int64_t run_length = runs.join_kernel_rows(pixels, image.channels);
   for_each_byte_block(threads, pixels.shape[0] * element_count(window.output), b, [&](const BlockRange& block) {
     const PaddingPixel padding(image.first_channel + run_length, static_cast<uint8_t>(image.zero_point));
     const TapTable table(runs, pixels, padding.data(), block.row, block.rows);

@@ -9,39 +9,17 @@ namespace {
 
 constexpr int64_t kFewChannels = 8;
 
-bool suits_depthwise_rows(const View& image, const Window& window, const FilterShape& filter) {
-  if (window.rank() != 2 || window.dilations != Shape{1, 1}) return false;
-  const int64_t width = window.kernel[1];
-  const int64_t overhang = (window.output[1] - 1) * window.strides[1] + width - window.pads[1] - image.shape[3];
-  return (width == 3 || (filter.is_depthwise() && (width == 5 || width == 7))) && window.strides[1] <= 2 &&
-         window.output[1] >= DepthwiseRows::kFewestPixels && std::max(window.pads[1], overhang) <= width / 2;
-}
-
 void convolve_depthwise_rows(Threads threads, const View& image, const Window& window, const Filter& filter,
                              const Destination& out) {
   constexpr int64_t kMostPixels = 100;  // The kernel passes over them for each few channels.
-  const int64_t width = window.output[1];
-  const double cycles =
-      2 * cycles_of_products(static_cast<double>(width * window.tap_count() * filter.shape().inputs * out.columns()));
-  for_each_row_band(threads, image.shape[0], window.output[0], cycles, [&](int64_t index, Interval rows) {
-    const int64_t step = even_piece(rows.last - rows.first, ceil_div(kMostPixels, width));
-    for (int64_t row = rows.first; row < rows.last; row += step) {
-      const int64_t pixel = (index * window.output[0] + row) * width;
-      const int64_t count = std::min(step, rows.last - row) * width;
-      kernels().depthwise_rows({plane_of(image, index),
-                                row * window.strides[0] - window.pads[0],
-                                -window.pads[1],
-                                window.strides[0],
-                                window.strides[1],
-                                window.kernel[0],
-                                window.kernel[1],
-                                {filter.weights(), filter.shape().inputs},
-                                out.finish_at(pixel, 0),
-                                width,
-                                out.block(pixel, count, 0, out.columns())});
-      out.complete(pixel, count, 0, out.columns());
-    }
-  });
+  const auto compute = [&](DepthwiseRows job, int64_t index, int64_t pixel) {
+    job.image.data = image.as<float>() + index * image.strides[0];
+    job.finish = out.finish_at(pixel, 0);
+    job.out = out.block(pixel, job.out.rows, 0, out.columns());
+    kernels().depthwise_rows(job);
+    out.complete(pixel, job.out.rows, 0, out.columns());
+  };
+  for_each_depthwise_job(threads, image, window, {filter.weights(), filter.shape().inputs}, kMostPixels, compute);
 }
 
 void convolve_depthwise(Threads threads, const View& image, const Window& window, const Filter& filter,
@@ -53,13 +31,6 @@ void convolve_depthwise(Threads threads, const View& image, const Window& window
     kernels().depthwise(taps, {filter.weights(), filter.shape().inputs}, out.finish_at(pixel, 0), block);
     out.complete(pixel, count, 0, out.columns());
   });
-}
-
-bool kernel_rows_are_contiguous(const View& image, const Window& window, const Filter& filter) {
-  // A narrow filter sums along the runs, and its results must not depend on the image's strides.
-  if (filter.shape().is_narrow() && filter.shape().inputs > kFewChannels) return false;
-  return filter.shape().groups == 1 && window.dilations.back() == 1 && image.strides.back() == image.shape[1] &&
-         window.stays_inside(image, window.rank() - 1);
 }
 
 void convolve_narrowly(Threads threads, const View& image, const Window& runs, int64_t run_length, const Filter& filter,
@@ -118,7 +89,7 @@ Filter::Filter(const View& weights, int64_t groups, Accuracy accuracy, Allocator
 }
 
 const char* Filter::method() const {
-  if (!matrices_.empty()) return *matrices_[0].method() == 0 ? "direct" : matrices_[0].method();
+  if (!matrices_.empty()) return matrices_[0].method();
   return shape_.is_narrow() ? "narrow" : shape_.is_depthwise() ? "depthwise" : "grouped";
 }
 
@@ -144,8 +115,9 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
   const int64_t outputs = filter.shape().outputs;
   const std::optional<int64_t> pixel_stride = window.pointwise_stride(image);
   Window runs = window;
-  int64_t run_length = inputs;
-  if (kernel_rows_are_contiguous(image, window, filter)) run_length *= std::exchange(runs.kernel.back(), 1);
+  // A narrow filter sums along the runs, and its results must not depend on the image's strides.
+  const bool may_join = filter.shape().groups == 1 && (!filter.shape().is_narrow() || inputs <= kFewChannels);
+  const int64_t run_length = may_join ? runs.join_kernel_rows(image, inputs) : inputs;
   if (filter.shape().is_narrow()) return convolve_narrowly(threads, image, runs, run_length, filter, out);
 
   const auto with_rows = [&](int64_t group, Interval pixels, FunctionRef<void(const LeftRows&)> use) {
@@ -166,6 +138,38 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
                                                          block);
                    });
                  });
+}
+
+bool suits_depthwise_rows(const View& image, const Window& window, const FilterShape& filter) {
+  if (window.rank() != 2 || window.dilations != Shape{1, 1}) return false;
+  const int64_t width = window.kernel[1];
+  const int64_t overhang = (window.output[1] - 1) * window.strides[1] + width - window.pads[1] - image.shape[3];
+  return (width == 3 || (filter.is_depthwise() && (width == 5 || width == 7))) && window.strides[1] <= 2 &&
+         window.output[1] >= DepthwiseRows::kFewestPixels && std::max(window.pads[1], overhang) <= width / 2;
+}
+
+void for_each_depthwise_job(Threads threads, const View& image, const Window& window, const GroupWeights& weights,
+                            int64_t most_pixels, DepthwiseJob compute) {
+  const int64_t width = window.output[1];
+  const int64_t channels = image.shape[1];
+  const double cycles =
+      2 * cycles_of_products(static_cast<double>(width * window.tap_count() * weights.group_size * channels));
+  for_each_row_band(threads, image.shape[0], window.output[0], cycles, [&](int64_t index, Interval rows) {
+    const int64_t step = even_piece(rows.last - rows.first, ceil_div(most_pixels, width));
+    for (int64_t row = rows.first; row < rows.last; row += step) {
+      const DepthwiseRows job{.image = {nullptr, image.strides[2], image.strides[3], image.shape[2], image.shape[3]},
+                              .top = row * window.strides[0] - window.pads[0],
+                              .left = -window.pads[1],
+                              .row_step = window.strides[0],
+                              .pixel_step = window.strides[1],
+                              .kernel_height = window.kernel[0],
+                              .kernel_width = window.kernel[1],
+                              .weights = weights,
+                              .width = width,
+                              .out = {nullptr, 0, std::min(step, rows.last - row) * width, channels}};
+      compute(job, index, (index * window.output[0] + row) * width);
+    }
+  });
 }
 
 bool wants_padded_rows(const Window& window, const FilterShape& filter) {

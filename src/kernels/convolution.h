@@ -62,6 +62,16 @@ class Filter {
 /// `image` is [batch, channels, spatial...] with contiguous channels, unless convolves_planes() holds.
 void convolve(Threads threads, const View& image, const Window& window, const Filter& filter, const Destination& out);
 
+/// Whether DepthwiseRows can describe it.
+bool suits_depthwise_rows(const View& image, const Window& window, const FilterShape& filter);
+
+/// Is given a job that lacks only its memory and its finish, with the image and the output pixel that it starts at.
+using DepthwiseJob = FunctionRef<void(const DepthwiseRows& job, int64_t image, int64_t first_pixel)>;
+
+/// Cuts a convolution into jobs of about `most_pixels`, in whole rows, and shares them among threads.
+void for_each_depthwise_job(Threads threads, const View& image, const Window& window, const GroupWeights& weights,
+                            int64_t most_pixels, DepthwiseJob compute);
+
 /// Whether a copy of the image with its rows padded is worth making: with only a few channels, each kernel row can then
 /// be read as one run.
 bool wants_padded_rows(const Window& window, const FilterShape& filter);

@@ -7,13 +7,45 @@
 namespace ortolan {
 namespace {
 
+constexpr int64_t kByteTile = 8;
+
+/// Each word is a row. Blocks of 1, 2 and then 4 bytes trade places across the diagonal.
+void transpose_byte_tile(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) {
+  std::array<uint64_t, kByteTile> rows{};
+  for (int64_t row = 0; row < kByteTile; ++row) std::memcpy(&rows[row], from + row * from_stride, kByteTile);
+  const auto trade = [&](int size, uint64_t low_blocks) {
+    for (int row = 0; row < kByteTile; ++row) {
+      if ((row & size) != 0) continue;
+      const uint64_t difference = (rows[row] >> 8 * size ^ rows[row + size]) & low_blocks;
+      rows[row] ^= difference << 8 * size;
+      rows[row + size] ^= difference;
+    }
+  };
+  trade(1, 0x00ff00ff00ff00ff);
+  trade(2, 0x0000ffff0000ffff);
+  trade(4, 0x00000000ffffffff);
+  for (int64_t row = 0; row < kByteTile; ++row) std::memcpy(to + row * to_stride, &rows[row], kByteTile);
+}
+
+/// The last tiles overlap those before them.
+void transpose_bytes(const Lane to, const Lane from, int64_t rows, int64_t columns) {
+  for (int64_t next_column = 0; next_column < columns; next_column += kByteTile) {
+    const int64_t column = std::min(next_column, columns - kByteTile);
+    for (int64_t next_row = 0; next_row < rows; next_row += kByteTile) {
+      const int64_t row = std::min(next_row, rows - kByteTile);
+      transpose_byte_tile(from.data + column * from.column_stride + row, from.column_stride,
+                          to.data + row * to.row_stride + column, to.row_stride);
+    }
+  }
+}
+
 template <class T>
 void copy_patch(const Lane& to, const Lane& from, int64_t rows, int64_t columns) {
-  if constexpr (sizeof(T) == sizeof(float)) {
-    if (to.column_stride == 1 && from.row_stride == 1 && from.column_stride > 1) {
+  if (to.column_stride == 1 && from.row_stride == 1 && from.column_stride > 1) {
+    if (sizeof(T) == sizeof(float))
       return kernels().transpose(from.row<float>(0), from.column_stride,
                                  {to.row<float>(0), to.row_stride, rows, columns});
-    }
+    if (sizeof(T) == 1 && std::min(rows, columns) >= kByteTile) return transpose_bytes(to, from, rows, columns);
   }
   constexpr int64_t kWorthACall = 8;
   if (columns < kWorthACall && rows > columns) {

@@ -143,6 +143,16 @@ struct DepthwiseRows {
   Block out;
 };
 
+/// The same for 8-bit levels less their zero point, with weights that are whole numbers. The results are int32s.
+struct DepthwiseLevels {
+  static constexpr int64_t kMostTaps = 256;  // So that float32 sums are exact.
+
+  DepthwiseRows rows;  // Its image has no data of its own.
+  const uint8_t* levels;
+  bool is_signed;
+  int32_t zero_point;
+};
+
 /// One output row of a convolution, times one panel. Pixel p reads `corner[p * stride + offsets[k]]`.
 struct PlanarRow {
   static constexpr int kFewestPixels = 12;
@@ -165,6 +175,27 @@ struct WinogradOutput {
   int64_t height;
   int64_t width;
   Finish finish;
+};
+
+/// Makes one row of a filter's transformed values, for some input and output channels.
+struct WinogradFilterRow {
+  int form;
+  int row;
+  const float* taps;  // For each input and each tap, as many outputs as `out` has columns.
+  Block out;          // The row's first value, with a row for each input. Its columns are one or two vectors.
+  int64_t value_stride;
+};
+
+/// Tiles at their points, times some rows of the filter's values.
+struct WinogradProduct {
+  WinogradTiles inputs;
+  int first_row;
+  int last_row;
+  const float* weights;    // The panels of each value in turn.
+  WinogradTiles products;  // If they are as wide as one panel, they may replace the inputs.
+  bool accumulates;
+  const float* upcoming;  // To prefetch meanwhile.
+  int64_t upcoming_floats;
 };
 
 /// softmax(x * scale + mask) along rows.
@@ -277,14 +308,14 @@ struct Kernels {
   void (*dot_windows)(const Taps& taps, int64_t depth, const float* weights, const Block& out);
 
   void (*depthwise_rows)(const DepthwiseRows& rows);
+  void (*depthwise_levels)(const DepthwiseLevels& job);
   void (*convolve_planar_row)(const PlanarRow& row);
 
   /// Transforms tiles that lie side by side, the first with its corner at (top, left).
   void (*winograd_input)(const Plane& image, int64_t top, int64_t left, const WinogradTiles& tiles);
 
-  /// `weights` has the panels of each of the filter's values in turn. If that is one panel, the products may replace
-  /// the inputs.
-  void (*winograd_multiply)(const WinogradTiles& inputs, const float* weights, const WinogradTiles& products);
+  void (*winograd_filter)(const WinogradFilterRow& row);
+  void (*winograd_multiply)(const WinogradProduct& product);
 
   /// Returns a bit for each tile that is not finite.
   uint64_t (*winograd_output)(const WinogradTiles& tiles, const WinogradOutput& out);

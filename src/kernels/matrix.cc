@@ -31,9 +31,9 @@ int64_t Panels::size(int64_t depth, int64_t columns) {
   return round_up(depth * padded(columns), kAlignment / sizeof(float));
 }
 
-float* Panels::at(int64_t k, int64_t column) const {
+int64_t Panels::row_stride(int64_t column) const {
   const int64_t width = kernels().panel_width;
-  return data + column * depth + k * (columns - column >= width ? width : padded(columns - column));
+  return columns - column >= width ? width : padded(columns - column);
 }
 
 void Panels::pack(const Operand& matrix, int64_t first, int64_t last) const {

@@ -21,7 +21,8 @@ struct Panels {
   void pack(const Operand& matrix) const { pack(matrix, 0, columns); }
 
   /// The panel that starts at `column`, from row `k` on.
-  float* at(int64_t k, int64_t column) const;
+  float* at(int64_t k, int64_t column) const { return data + column * depth + k * row_stride(column); }
+  int64_t row_stride(int64_t column) const;
 };
 
 /// The left-hand rows of one block: either plain, or `taps.count` runs of `depth` elements each.

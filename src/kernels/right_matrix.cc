@@ -17,7 +17,6 @@ RightMatrix::RightMatrix(Accuracy accuracy, int64_t depth, int64_t columns, Pane
   } else if (accuracy != Accuracy::Direct && pairing_pays() && repays_pairing(depth, columns)) {
     // If the matrix is refused, its memory serves for the plain panels, which are smaller.
     staged_ = StagedPanels::paired(depth, columns, source, [&](size_t bytes) { return memory_ = allocate(bytes); });
-    is_paired_ = staged_.has_value();
   }
   if (staged_) return;
   if (memory_ == nullptr) memory_ = allocate(Panels::size(depth, columns) * sizeof(float));

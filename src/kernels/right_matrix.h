@@ -17,11 +17,13 @@ class RightMatrix {
   RightMatrix(Accuracy accuracy, int64_t depth, int64_t columns, PanelSource source, Allocator allocate);
   RightMatrix(Accuracy accuracy, const Operand& matrix, int64_t depth, int64_t columns, Allocator allocate);
 
-  /// For profiles; empty for the plain one.
-  const char* method() const { return is_paired_ ? "paired" : staged_ ? "bfloat16" : ""; }
+  bool is_staged() const { return staged_.has_value(); }
+
+  /// For profiles.
+  const char* method() const { return is_paired() ? "paired" : staged_ ? "bfloat16" : "direct"; }
 
   /// Whether a row gives the same bits wherever a block starts.
-  bool has_independent_rows() const { return !is_paired_; }
+  bool has_independent_rows() const { return !is_paired(); }
 
   /// If the accuracy is direct.
   const Panels& plain() const { return plain_; }
@@ -34,7 +36,8 @@ class RightMatrix {
   void multiply_rows(Threads threads, const float* a, int64_t a_stride, const Destination& out) const;
 
  private:
-  bool is_paired_ = false;
+  bool is_paired() const { return staged_ && staged_->is_paired(); }
+
   Panels plain_;
   Memory memory_;
   std::optional<StagedPanels> staged_;

@@ -24,6 +24,8 @@ class StagedPanels {
 
   static StagedPanels in_bfloat16(int64_t depth, int64_t columns, PanelSource source, Allocator allocate);
 
+  bool is_paired() const { return k_per_word_ == 1; }
+
   /// Computes one block, epilogue included. `a` starts at the block's first row. How a paired row rounds depends on its
   /// tile, so blocks must be cut at whole tiles.
   void multiply_block(const LeftRows& a, const Destination& out, const BlockRange& block) const;

@@ -50,6 +50,11 @@ bool Window::stays_inside(const View& image, size_t axis) const {
   return pads[axis] <= 0 && furthest < image.shape[axis + 2];
 }
 
+int64_t Window::join_kernel_rows(const View& image, int64_t channels) {
+  const bool taps_touch = dilations.back() * image.strides.back() == channels && stays_inside(image, rank() - 1);
+  return taps_touch ? channels * std::exchange(kernel.back(), 1) : channels;
+}
+
 std::optional<int64_t> Window::pointwise_stride(const View& image) const {
   for (size_t axis = 0; axis < rank(); ++axis) {
     const bool keeps_pixels = strides[axis] == 1 && output[axis] == image.shape[axis + 2];

@@ -26,6 +26,10 @@ struct Window {
   /// Whether every tap of every output pixel lies inside `image` along `axis`.
   bool stays_inside(const View& image, size_t axis) const;
 
+  /// If the first `channels` of a kernel row's taps are always one run of `image`, makes that run a single tap. Returns
+  /// the elements that a tap then has.
+  int64_t join_kernel_rows(const View& image, int64_t channels);
+
   /// If each output pixel reads just the input pixel of the same number, the distance between those.
   std::optional<int64_t> pointwise_stride(const View& image) const;
 

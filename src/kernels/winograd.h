@@ -6,38 +6,33 @@
 // must.
 #pragma once
 
-#include "kernels/convolution.h"
+#include "kernels/winograd_weights.h"
 
 namespace ortolan {
 
 class WinogradFilter {
  public:
-  /// `weights` is dense [outputs, inputs, kernel...], and `form` an index into kWinogradForms.
-  WinogradFilter(const View& weights, int form, Allocator allocate);
+  /// `weights` is dense [outputs, inputs, kernel...].
+  WinogradFilter(const View& weights, WinogradMethod method, Allocator allocate)
+      : method_(method), inputs_(weights.shape[1]), outputs_(weights.shape[0]), weights_(weights, method, allocate) {}
 
-  /// The form, if there is one, that applies and best beats direct convolution on `batch` images.
-  static std::optional<int> best_form(const FilterShape& filter, const Window& window, int64_t batch);
+  /// The method, if there is one, that applies and best beats direct convolution on `batch` images.
+  static std::optional<WinogradMethod> best_method(const FilterShape& filter, const Window& window, int64_t batch);
 
   /// Whether this one beats it.
   bool pays(const Window& window, int64_t batch) const;
 
-  int64_t tile_height() const { return kWinogradForms[form_].vertical.outputs; }
+  int64_t tile_height() const { return kWinogradForms[method_.form].vertical.outputs; }
 
-  /// `direct` holds the same weights.
-  void convolve(Threads threads, const View& image, const Window& window, const Filter& direct,
-                const Destination& out) const;
+  void convolve(Threads threads, const View& image, const Window& window, const Destination& out) const;
 
  private:
   class Job;
 
-  /// The weights of output channels [first, first + chunk_) for one of the filter's transformed values.
-  Panels panels(int64_t first, int value) const;
-
-  int form_;
+  WinogradMethod method_;
   int64_t inputs_;
   int64_t outputs_;
-  int64_t chunk_;
-  Memory memory_;
+  WinogradWeights weights_;
 };
 
 }  // namespace ortolan

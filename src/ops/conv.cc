@@ -27,6 +27,13 @@ const View& bind_repeated_channels(Binder& binder, const View& image, int64_t re
   return repeated;
 }
 
+/// Whether the image may turn out so small that direct convolution is much quicker. For a large filter it never is,
+/// since either method then waits for the weights.
+bool image_may_be_too_small(const Inputs& inputs) {
+  constexpr int64_t kMostCachedWeights = 100 << 10;
+  return !inputs.info(0).has_fixed_shape() && product(inputs.shape(1)).number() <= kMostCachedWeights;
+}
+
 }  // namespace
 
 int64_t group_count(const Attributes& attributes) {
@@ -72,7 +79,7 @@ int64_t Conv::computed_groups(const Dims& weights) const {
   return groups_ > 1 && weights[1] == 1 && outputs / groups_ <= kernels().lanes ? outputs : groups_;
 }
 
-std::optional<int> Conv::expected_winograd_form(const Inputs& inputs) const {
+std::optional<WinogradMethod> Conv::expected_winograd_method(const Inputs& inputs) const {
   constexpr int64_t kTypicalSize = 32;  // Stands in for a size that is free. The choice is made again at bind.
   const Dims& weights = inputs.shape(1);
   Dims image = inputs.info(0).shape.value_or(Dims(weights.size(), Dim::unknown()));
@@ -81,25 +88,28 @@ std::optional<int> Conv::expected_winograd_form(const Inputs& inputs) const {
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     if (!image[axis + 2].is_number()) image[axis + 2] = window_.axis(axis, kernel).extent() + kTypicalSize;
   }
-  return WinogradFilter::best_form({to_shape(weights), groups_}, window_.window(image, kernel), image[0].number());
+  return WinogradFilter::best_method({to_shape(weights), groups_}, window_.window(image, kernel), image[0].number());
 }
 
 OperatorPtr Conv::prepare(Preparation& preparation) const {
   const Inputs& inputs = preparation.inputs();
   if (!inputs.info(1).has_fixed_shape() || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0)
     return nullptr;
-  const std::optional<int> winograd =
-      accuracy_ != Accuracy::Direct && inputs.rank(1) <= 4 ? expected_winograd_form(inputs) : std::nullopt;
+  const std::optional<WinogradMethod> winograd =
+      accuracy_ != Accuracy::Direct && inputs.rank(1) <= 4 ? expected_winograd_method(inputs) : std::nullopt;
   const bool few_rows = has_few_rows(inputs.info(0).shape, 1);
+  const bool may_need_both = winograd && image_may_be_too_small(inputs);
   const auto pack = [&](const Tensor& weights, Allocator allocate) {
-    const bool uses_winograd = winograd && accuracy_for(weights, false) != Accuracy::Direct;
-    const Accuracy accuracy = uses_winograd ? Accuracy::Direct : accuracy_for(weights, few_rows);
-    Filters filters{Filter(view_of(weights), computed_groups(inputs.shape(1)), accuracy, allocate)};
-    if (uses_winograd) filters.winograd.emplace(view_of(weights), *winograd, allocate);
+    Filters filters;
+    if (winograd && accuracy_for(weights, false) != Accuracy::Direct)
+      filters.winograd.emplace(view_of(weights), *winograd, allocate);
+    if (filters.winograd && !may_need_both) return filters;
+    const Accuracy accuracy = filters.winograd ? Accuracy::Direct : accuracy_for(weights, few_rows);
+    filters.direct.emplace(view_of(weights), computed_groups(inputs.shape(1)), accuracy, allocate);
     return filters;
   };
-  const std::string form =
-      text("filters {} {} {} {}", groups_, static_cast<int>(accuracy_), few_rows, winograd.value_or(-1));
+  const std::string form = text("filters {} {} {} {} {} {}", groups_, static_cast<int>(accuracy_), few_rows,
+                                winograd ? winograd->form : -1, winograd && winograd->keeps_weights, may_need_both);
   const auto prepared = std::make_shared<Conv>(*this);
   prepared->filters_ = preparation.pack<Filters>(1, form, pack);
   return prepared;
@@ -116,8 +126,10 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
   const double flops =
       2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(filter.inputs * filter.taps);
   const Layout pixels = channels_last(shape.size(), Layout::Packing::Innermost);
-  const bool by_planes = convolves_planes(window, filter);  // As convolve() will find too, for any band.
-  const bool by_winograd = !by_planes && filters_ && filters_->winograd && filters_->winograd->pays(window, shape[0]);
+  const bool by_winograd =
+      filters_ && filters_->winograd && (!filters_->direct || filters_->winograd->pays(window, shape[0]));
+  const bool by_planes =
+      !by_winograd && convolves_planes(window, filter);  // As convolve() will find too, for any band.
   const View& x = [&]() -> const View& {
     if (by_planes) return binder.input(0);
     if (!by_winograd && wants_padded_rows(window, filter)) return bind_padded_rows(binder, binder.input(0), window);
@@ -130,13 +142,13 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
         [window, out, &x, &weights = binder.input(1), groups = filter.groups](Threads threads) {
           convolve(threads, x, window, Filter(weights, groups, Accuracy::Direct, kOnHeap), out.destination());
         },
-        {"", flops});
+        {"direct", flops});
   }
   const auto compute = [this, out, by_winograd](Threads threads, const View& image, const Window& part,
                                                 const Block& sums, int64_t first_pixel) {
     const Destination destination = out.destination(sums, first_pixel);
-    if (by_winograd) return filters_->winograd->convolve(threads, image, part, filters_->direct, destination);
-    convolve(threads, image, part, filters_->direct, destination);
+    if (by_winograd) return filters_->winograd->convolve(threads, image, part, destination);
+    convolve(threads, image, part, *filters_->direct, destination);
   };
   const double cycles = cycles_of_products(flops / (by_winograd ? 5 : 2));
   const WindowLayer layer{&x,
@@ -145,8 +157,8 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
                           by_winograd ? filters_->winograd->tile_height() : 1,
                           cycles,
                           compute,
-                          filters_->direct.has_independent_pixels()};
-  binder.add_layer(layer, {by_winograd ? "winograd" : by_planes ? "planar" : filters_->direct.method(), flops});
+                          by_winograd || filters_->direct->has_independent_pixels()};
+  binder.add_layer(layer, {by_winograd ? "winograd" : by_planes ? "planar" : filters_->direct->method(), flops});
 }
 
 void add_convolution(Registry& registry) {

@@ -17,7 +17,7 @@ class Conv final : public Product {
 
  private:
   struct Filters {
-    Filter direct;
+    std::optional<Filter> direct;
     std::optional<WinogradFilter> winograd;
   };
 
@@ -28,7 +28,7 @@ class Conv final : public Product {
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override;
 
   int64_t computed_groups(const Dims& weights) const;
-  std::optional<int> expected_winograd_form(const Inputs& inputs) const;
+  std::optional<WinogradMethod> expected_winograd_method(const Inputs& inputs) const;
 
   WindowAttributes window_;
   int64_t groups_;

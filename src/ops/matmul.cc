@@ -129,7 +129,7 @@ class MatrixProduct : public Product {
     const View* given = transposes_a_ ? &binder.transpose(binder.input(0), {1, 0}) : &binder.input(0);
     if (given->rank() == 1) given = &binder.reshape(*given, {1, given->shape[0]});
     const int64_t depth = given->shape.back();
-    const StepNote note{matrix_ ? matrix_->method() : "",
+    const StepNote note{matrix_ && matrix_->is_staged() ? matrix_->method() : "",
                         2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(depth)};
     const Axes order = row_major_order(given->rank());
     const auto bind_rows = [&](const auto& multiply_rows) {

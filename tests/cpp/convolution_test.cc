@@ -51,7 +51,7 @@ class ConvolutionProblem {
     return results;
   }
 
-  std::vector<float> compute(int threads, std::optional<int> winograd_form = std::nullopt,
+  std::vector<float> compute(int threads, std::optional<WinogradMethod> winograd = std::nullopt,
                              Accuracy accuracy = Accuracy::Direct) const {
     Program program{2, {}};
     program.append({Opcode::Clamp, -0.5f, INFINITY}, program.append({Opcode::Add}, 0, 1));
@@ -59,12 +59,12 @@ class ConvolutionProblem {
     const Operand bias{bias_.view().as<float>(), 0, 1};
     std::vector<float> out(pixels() * outputs(), 12345);
     const Destination destination({out.data(), outputs(), pixels(), outputs()}, epilogue, {&bias, 1});
-    const Filter filter(weights_.view(), groups_, accuracy, kOnHeap);
-    if (winograd_form) {
-      WinogradFilter(weights_.view(), *winograd_form, kOnHeap)
-          .convolve(Threads(threads), image_.view(), window_, filter, destination);
+    if (winograd) {
+      WinogradFilter(weights_.view(), *winograd, kOnHeap)
+          .convolve(Threads(threads), image_.view(), window_, destination);
     } else {
-      convolve(Threads(threads), image_.view(), window_, filter, destination);
+      convolve(Threads(threads), image_.view(), window_, Filter(weights_.view(), groups_, accuracy, kOnHeap),
+               destination);
     }
     return out;
   }
@@ -223,8 +223,9 @@ TEST(Convolution, WinogradMatchesPlainLoops) {
     Random random(seed);
     const int form = seed % kWinogradFormCount;
     const ConvolutionProblem problem = three_taps(random, kWinogradForms[form]);
-    ASSERT_TRUE(all_near(problem.compute(1, form), problem.expected(), winograd_tolerance(form, problem))) << seed;
-    ASSERT_TRUE(same_bits(problem.compute(1, form), problem.compute(5, form))) << seed;
+    const WinogradMethod method{form, random.coin()};
+    ASSERT_TRUE(all_near(problem.compute(1, method), problem.expected(), winograd_tolerance(form, problem))) << seed;
+    ASSERT_TRUE(same_bits(problem.compute(1, method), problem.compute(5, method))) << seed;
   }
 }
 
@@ -235,7 +236,8 @@ TEST(Convolution, WinogradSpreadsNanAndInfinityNoFurtherThanDirect) {
     ConvolutionProblem problem = three_taps(random, kWinogradForms[form]);
     std::vector<float>& pixels = problem.image().values();
     pixels[random.between(0, std::ssize(pixels) - 1)] = seed % 2 == 0 ? NAN : INFINITY;
-    ASSERT_TRUE(all_near(problem.compute(2, form), problem.expected(), winograd_tolerance(form, problem))) << seed;
+    const WinogradMethod method{form, random.coin()};
+    ASSERT_TRUE(all_near(problem.compute(2, method), problem.expected(), winograd_tolerance(form, problem))) << seed;
   }
 }
 

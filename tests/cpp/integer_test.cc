@@ -166,6 +166,19 @@ TEST(ByteConvolution, IsExact) {
   }
 }
 
+TEST(ByteConvolution, IsExactByDepthwiseRows) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int64_t channels = random.one_of({5, 16, 53});
+    const Shape kernel{random.between(1, 5), random.one_of({3, 5, 7})};
+    check_byte_convolution(
+        random, {random.between(1, 2), channels, random.between(5, 9), random.between(20, 40)},
+        {channels, 1, kernel[0], kernel[1]},
+        {kernel, {random.between(1, 2), random.between(1, 2)}, {1, 1}, {1, random.between(0, kernel[1] / 2)}});
+  }
+}
+
 /// Among these are sums beyond 26 bits, which must be left to the direct method.
 TEST(ByteConvolution, IsExactWhereWinogradMayPay) {
   for (int seed = 0; seed < 40; ++seed) {

@@ -23,6 +23,20 @@ TEST(Copy, MovesEveryElementBetweenAnyTwoOrders) {
   }
 }
 
+TEST(Copy, TransposesBytes) {
+  for (int seed = 0; seed < 100; ++seed) {
+    Random random(seed);
+    const Shape shape{random.between(1, 40), random.between(1, 90)};
+    std::vector<std::byte> from(element_count(shape));
+    for (std::byte& level : from) level = static_cast<std::byte>(random.between(0, 255));
+    std::vector<std::byte> to(from.size());
+    const View source{from.data(), DataType::UInt8, shape, {1, shape[0]}};
+    const View target{to.data(), DataType::UInt8, shape, {shape[1], 1}};
+    Copy(target, source)(Threads(1));
+    for (int64_t i = 0; i < std::ssize(to); ++i) ASSERT_EQ(to[i], from[i % shape[1] * shape[0] + i / shape[1]]) << seed;
+  }
+}
+
 TEST(ReshapeStrides, ReadTheSameElementsInTheSameOrder) {
   int views = 0;
   for (int seed = 0; seed < 2000; ++seed) {

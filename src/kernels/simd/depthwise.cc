@@ -1,5 +1,6 @@
 // The usual depthwise convolutions, in which each input that is loaded serves all the outputs of a row that it touches.
 #include "kernels/simd/lane_groups.h"
+#include "kernels/simd/levels.h"
 #include "kernels/simd/table.h"
 #include "kernels/simd/tile.h"
 
@@ -8,10 +9,43 @@ namespace {
 
 constexpr int kStripPixels = DepthwiseRows::kFewestPixels;
 
+/// Where a strip's inputs come from, and how its sums are stored.
+template <class Lanes>
+struct FloatPixels {
+  template <class Access>
+  HWY_INLINE auto loader(int64_t member, Access access) const {
+    return [access, pick = lanes.picker(member)](const float* from) { return pick(access.load(from)); };
+  }
+  static HWY_INLINE Vec stored_form(Vec sum) { return sum; }
+
+  const float* data;
+  Lanes lanes;
+};
+
+struct LevelPixels {
+  static constexpr OwnLanes lanes{};
+  static constexpr hn::RebindToSigned<Tag> kIntegers{};
+
+  /// A level becomes the low bits of 2^23, with its sign flipped if it has one.
+  template <class Access>
+  HWY_INLINE auto loader(int64_t /*member*/, Access access) const {
+    const Vec pattern = hn::BitCast(kTag, hn::Set(kIntegers, __builtin_bit_cast(int32_t, 0x1p23f) + sign_bit));
+    const Vec zero = splat(0x1p23f + static_cast<float>(zero_point + sign_bit));
+    return [=](const uint8_t* from) {
+      return hn::Sub(hn::Xor(hn::BitCast(kTag, hn::PromoteTo(kIntegers, load_levels(from, access))), pattern), zero);
+    };
+  }
+  static HWY_INLINE Vec stored_form(Vec sum) { return hn::BitCast(kTag, hn::ConvertInRangeTo(kIntegers, sum)); }
+
+  const uint8_t* data;
+  int32_t sign_bit;
+  int32_t zero_point;
+};
+
 /// Adds one row of the kernel. `pixel` is where input column 0 would be, and only columns [first, last) exist.
-template <int Width, int Stride, int Vectors, class Load>
-HWY_INLINE void add_kernel_row(TileSums<kStripPixels, Vectors>& sums, const float* pixel, int64_t pixel_stride,
-                               int first, int last, const float* weights, int64_t weight_stride, const Load& load) {
+template <int Width, int Stride, int Vectors, class T, class Load>
+HWY_INLINE void add_kernel_row(TileSums<kStripPixels, Vectors>& sums, const T* pixel, int64_t pixel_stride, int first,
+                               int last, const float* weights, int64_t weight_stride, const Load& load) {
   Vec taps[Width][Vectors];
   unrolled<Width>([&](int tap) {
     unrolled<Vectors>([&](int v) { taps[tap][v] = Whole::load(weights + tap * weight_stride + v * kLanes); });
@@ -32,8 +66,9 @@ HWY_INLINE void add_kernel_row(TileSums<kStripPixels, Vectors>& sums, const floa
   });
 }
 
-template <int Width, int Stride, int Vectors, class Lanes, class Access>
-HWY_NOINLINE HWY_FLATTEN void slide_strips(const DepthwiseRows& job, Lanes lanes, int64_t channel, Access access) {
+template <int Width, int Stride, int Vectors, class Pixels, class Access>
+HWY_NOINLINE HWY_FLATTEN void slide_strips(const DepthwiseRows& job, Pixels pixels, int64_t channel, Access access) {
+  const int64_t group_size = pixels.lanes.group_size();
   const Plane image = job.image;
   const int64_t weight_stride = whole_vectors(job.out.columns);
   const Block out{job.out.data + channel, job.out.row_stride, job.out.rows,
@@ -51,42 +86,46 @@ HWY_NOINLINE HWY_FLATTEN void slide_strips(const DepthwiseRows& job, Lanes lanes
       const auto first = static_cast<int>(left < 0 ? -left : 0);
       const auto last = static_cast<int>(smaller(image.width - left, INT32_MAX));
       for (int64_t y = top < 0 ? 0 : top; y < bottom; ++y) {
-        const float* pixel = image.data + y * image.row_stride + left * image.pixel_stride + channel;
-        const float* weights = job.weights.data + (y - top) * Width * lanes.group_size() * weight_stride + channel;
-        for (int64_t member = 0; member < lanes.group_size(); ++member, weights += weight_stride) {
-          const auto load = [access, pick = lanes.picker(member)](const float* from) {
-            return pick(access.load(from));
-          };
+        const auto* pixel = pixels.data + y * image.row_stride + left * image.pixel_stride + channel;
+        const float* weights = job.weights.data + (y - top) * Width * group_size * weight_stride + channel;
+        for (int64_t member = 0; member < group_size; ++member, weights += weight_stride) {
           add_kernel_row<Width, Stride>(sums, pixel, image.pixel_stride, first, last, weights,
-                                        lanes.group_size() * weight_stride, load);
+                                        group_size * weight_stride, pixels.loader(member, access));
         }
       }
+      sums.for_each([](Vec& sum, int, int64_t) { sum = Pixels::stored_form(sum); });
       sums.store(finish, out, row_start + x);
     }
   }
 }
 
-template <int Width, int Stride, class Lanes = OwnLanes>
-void slide_channels(const DepthwiseRows& job, Lanes lanes = {}) {
+template <int Width, int Stride, class Pixels>
+void slide_channels(const DepthwiseRows& job, Pixels pixels) {
   constexpr int kVectors = 2 * (kStripPixels + Width + 1) <= kRegisters ? 2 : 1;
   int64_t channel = 0;
   for (; channel + kVectors * kLanes <= job.out.columns; channel += kVectors * kLanes)
-    slide_strips<Width, Stride, kVectors>(job, lanes, channel, Whole{});
+    slide_strips<Width, Stride, kVectors>(job, pixels, channel, Whole{});
   for_each_vector(channel, job.out.columns,
-                  [&](int64_t first, auto access) { slide_strips<Width, Stride, 1>(job, lanes, first, access); });
+                  [&](int64_t first, auto access) { slide_strips<Width, Stride, 1>(job, pixels, first, access); });
 }
 
-template <int Stride>
-void slide_with_stride(const DepthwiseRows& job) {
-  if (job.weights.group_size > 1) return slide_channels<3, Stride>(job, GroupLanes{job.weights.group_size});
-  if (job.kernel_width == 3) return slide_channels<3, Stride>(job);
-  job.kernel_width == 5 ? slide_channels<5, Stride>(job) : slide_channels<7, Stride>(job);
+template <int MostWidth, class Pixels>
+void slide_any(const DepthwiseRows& job, Pixels pixels) {
+  with_constant<MostWidth / 2>(job.kernel_width / 2, [&]<int Reach>() {
+    job.pixel_step == 1 ? slide_channels<2 * Reach + 1, 1>(job, pixels) : slide_channels<2 * Reach + 1, 2>(job, pixels);
+  });
 }
 
 }  // namespace
 
 void depthwise_rows(const DepthwiseRows& rows) {
-  rows.pixel_step == 1 ? slide_with_stride<1>(rows) : slide_with_stride<2>(rows);
+  if (rows.weights.group_size > 1)
+    return slide_any<3>(rows, FloatPixels<GroupLanes>{rows.image.data, {rows.weights.group_size}});
+  slide_any<7>(rows, FloatPixels<OwnLanes>{rows.image.data, {}});
+}
+
+void depthwise_levels(const DepthwiseLevels& job) {
+  slide_any<7>(job.rows, LevelPixels{job.levels, job.is_signed ? 128 : 0, job.zero_point});
 }
 
 }  // namespace ortolan::ORTOLAN_TARGET

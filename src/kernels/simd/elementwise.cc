@@ -25,12 +25,19 @@ HWY_INLINE void with_reader(const Operand& operand, const Use& use) {
   operand.column_stride == 0 ? use(repeating_reader(operand)) : use(contiguous_reader(operand));
 }
 
-template <class Operation, class... Readers>
+/// A long chain of dependent steps leaves the processor waiting unless it has those of a few vectors `Together`.
+template <int Together, class Operation, class... Readers>
 HWY_NOINLINE HWY_FLATTEN void map_rows(const Operation operation, const Block out, const Readers... readers) {
   for (int64_t row = 0; row < out.rows; ++row) {
     float* to = out.data + row * out.row_stride;
     const auto map_row = [&](const auto... read) {
-      for_each_vector(0, out.columns, [&](int64_t column, auto access) {
+      int64_t first = 0;
+      for (; Together > 1 && first + Together * kLanes <= out.columns; first += Together * kLanes) {
+        Vec results[Together];
+        unrolled<Together>([&](int v) { results[v] = operation(read(first + v * kLanes, Whole{})...); });
+        unrolled<Together>([&](int v) { Whole::store(results[v], to + first + v * kLanes); });
+      }
+      for_each_vector(first, out.columns, [&](int64_t column, auto access) {
         access.store(operation(read(column, access)...), to + column);
       });
     };
@@ -183,18 +190,21 @@ void with_costly_function(const Function& function, const Use& use) {
 void elementwise(const Function& function, const Operand& a, const Operand& b, const Block& out) {
   if (function.opcode < Opcode::Identity) {
     with_binary_function(function, [&](auto operation) {
-      with_reader(a, [&](auto x) { with_reader(b, [&](auto y) { map_rows(operation, out, x, y); }); });
+      with_reader(a, [&](auto x) { with_reader(b, [&](auto y) { map_rows<1>(operation, out, x, y); }); });
     });
     return;
   }
   // A repeated operand is spread over the output first, which halves the code of all the functions below.
   Operand x = a;
   if (a.column_stride == 0) {
-    map_rows([](Vec value) { return value; }, out, repeating_reader(a));
+    map_rows<1>([](Vec value) { return value; }, out, repeating_reader(a));
     x = {out.data, out.row_stride, 1};
   }
-  const auto apply = [&](auto operation) { map_rows(operation, out, contiguous_reader(x)); };
-  function.opcode < Opcode::Sigmoid ? with_simple_function(function, apply) : with_costly_function(function, apply);
+  if (function.opcode < Opcode::Sigmoid) {
+    with_simple_function(function, [&](auto operation) { map_rows<1>(operation, out, contiguous_reader(x)); });
+  } else {
+    with_costly_function(function, [&](auto operation) { map_rows<2>(operation, out, contiguous_reader(x)); });
+  }
 }
 
 HWY_FLATTEN void scale_and_finish(const Operand& x, const Operand& factors, const Finish& finish, const Block& out) {

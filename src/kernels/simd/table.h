@@ -20,9 +20,11 @@ void depthwise(const Taps& taps, const GroupWeights& weights, const Finish& fini
 void pool(Reduction reduction, const Taps& taps, const Block& out);
 void dot_windows(const Taps& taps, int64_t depth, const float* weights, const Block& out);
 void depthwise_rows(const DepthwiseRows& rows);
+void depthwise_levels(const DepthwiseLevels& job);
 void convolve_planar_row(const PlanarRow& row);
 void winograd_input(const Plane& image, int64_t top, int64_t left, const WinogradTiles& tiles);
-void winograd_multiply(const WinogradTiles& inputs, const float* weights, const WinogradTiles& products);
+void winograd_filter(const WinogradFilterRow& job);
+void winograd_multiply(const WinogradProduct& product);
 uint64_t winograd_output(const WinogradTiles& tiles, const WinogradOutput& out);
 void multiply_row(const RowProduct& product);
 void step_lstm(const CellStep& step);

@@ -44,25 +44,28 @@ HWY_INLINE void interleave(const float* from, int64_t stride, int64_t count, flo
 
 HWY_FLATTEN void transpose(const float* from, int64_t from_stride, const Block& block) {
   const Block out = block;
-  int64_t done_rows = out.rows / 4 * 4;
-  int64_t done_columns = out.columns / kLanes * kLanes;
-  if (out.columns >= 2 && out.columns <= 4 && out.row_stride == out.columns) {
-    done_rows = out.rows / kLanes * kLanes;
-    done_columns = out.columns;
-    if (out.columns == 2) interleave<2>(from, from_stride, done_rows, out.data);
-    if (out.columns == 3) interleave<3>(from, from_stride, done_rows, out.data);
-    if (out.columns == 4) interleave<4>(from, from_stride, done_rows, out.data);
-  } else {
-    for (int64_t row = 0; row < done_rows; row += 4) {
-      for (int64_t column = 0; column < done_columns; column += kLanes) {
+  if (out.rows >= 4 && out.columns >= kLanes) {
+    // The last tiles overlap those before them.
+    for (int64_t next_row = 0; next_row < out.rows; next_row += 4) {
+      const int64_t row = smaller(next_row, out.rows - 4);
+      for (int64_t next = 0; next < out.columns; next += kLanes) {
+        const int64_t column = smaller(next, out.columns - kLanes);
         float* to = out.data + row * out.row_stride + column;
         transpose_tile(from + column * from_stride + row, from_stride, to, out.row_stride);
       }
     }
+    return;
   }
 
-  for (int64_t row = done_columns == out.columns ? done_rows : 0; row < out.rows; ++row) {
-    for (int64_t column = row < done_rows ? done_columns : 0; column < out.columns; ++column) {
+  int64_t done_rows = 0;
+  if (out.columns >= 2 && out.columns <= 4 && out.row_stride == out.columns) {
+    done_rows = out.rows / kLanes * kLanes;
+    if (out.columns == 2) interleave<2>(from, from_stride, done_rows, out.data);
+    if (out.columns == 3) interleave<3>(from, from_stride, done_rows, out.data);
+    if (out.columns == 4) interleave<4>(from, from_stride, done_rows, out.data);
+  }
+  for (int64_t row = done_rows; row < out.rows; ++row) {
+    for (int64_t column = 0; column < out.columns; ++column) {
       __builtin_memcpy(out.data + row * out.row_stride + column, from + column * from_stride + row, sizeof(float));
     }
   }

@@ -1,5 +1,5 @@
 // Winograd's input and output transforms, which go down the columns of a tile and then along its rows.
-#include "kernels/simd/table.h"
+#include "kernels/simd/winograd_forms.h"
 
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
@@ -163,13 +163,6 @@ HWY_NOINLINE HWY_FLATTEN bool transform_output(PointCursor<const float> from, co
       store_row(pixels[y], out, y * out.image_width + first_x, IsWhole ? kWidth : out.width - first_x, channel, access);
   });
   return hn::AllTrue(kTag, hn::IsFinite(access.fill_rest(diagonal, hn::Zero(kTag))));
-}
-
-/// Calls `use.operator()<Form>()`.
-template <class Use>
-HWY_INLINE void with_form(int form, const Use& use) {
-  with_constant<kWinogradFormCount>(form + 1,
-                                    [&]<int Count>() { use.template operator()<kWinogradForms[Count - 1]>(); });
 }
 
 /// Calls `body(channel, access, cursor)` for each vector of a tile's channels.

@@ -1,6 +1,6 @@
 // Depthwise convolution of bytes. Each lane is a channel, which takes two taps at a time as a pair of int16s.
-#include "kernels/simd/integer/levels.h"
 #include "kernels/simd/integer/table.h"
+#include "kernels/simd/levels.h"
 
 namespace ortolan::ORTOLAN_TARGET {
 namespace {

@@ -1,7 +1,7 @@
-// Bytes in memory, one for each lane of a vector of words.
+// Bytes in memory, one for each lane of a vector of floats.
 #pragma once
 
-#include "kernels/simd/integer/dot.h"
+#include "kernels/simd/vector.h"
 
 namespace ortolan::ORTOLAN_TARGET {
 
