@@ -57,11 +57,12 @@ DataType type_of(const nb::object& array, const std::string& name) {
     if (descriptor->type_num < NPY_USERDEF && native.kind == descriptor->kind && size_of(native.type) == size)
       return native.type;
   }
+  if (descriptor->type_num == NPY_OBJECT) return DataType::String;
   const std::string spelling = nb::str(nb::handle(reinterpret_cast<const PyObject*>(descriptor))).c_str();
   for (auto code = static_cast<int>(DataType::BFloat16); code <= static_cast<int>(DataType::Int2); ++code) {
     if (spelling == name_of(static_cast<DataType>(code))) return static_cast<DataType>(code);
   }
-  if (std::string_view("OUST").find(descriptor->kind) != std::string_view::npos) return DataType::String;
+  if (std::string_view("UST").find(descriptor->kind) != std::string_view::npos) return DataType::String;
   throw Error(ErrorKind::InvalidArgument, "input '" + name + "' has dtype " + spelling + ", which no tensor can hold");
 }
 
@@ -86,7 +87,10 @@ Shape shape_of(PyArrayObject* array) {
 Tensor strings_of(const nb::object& array, const std::string& name) {
   Tensor strings = Tensor::uninitialized(DataType::String, shape_of(as_array(array)));
   auto next = strings.mutable_values<std::string>().begin();
-  for (const nb::handle item : array.attr("ravel")().attr("tolist")()) {
+  const nb::object flat = checked(PyArray_Ravel(as_array(array), NPY_CORDER));
+  for (npy_intp index = 0; index < PyArray_SIZE(as_array(flat)); ++index) {
+    const nb::object item =
+        checked(PyArray_GETITEM(as_array(flat), static_cast<char*>(PyArray_GETPTR1(as_array(flat), index))));
     const bool is_text = nb::isinstance<nb::str>(item);
     if (!is_text && !nb::isinstance<nb::bytes>(item)) {
       throw Error(ErrorKind::InvalidArgument,

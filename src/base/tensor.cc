@@ -12,8 +12,7 @@ namespace {
 
 template <class T>
 std::shared_ptr<void> construct(size_t count) {
-  const auto objects = std::make_shared<std::vector<T>>(std::max<size_t>(count, 1));
-  return {objects, objects->data()};
+  return std::make_shared<T[]>(std::max<size_t>(count, 1));
 }
 
 std::shared_ptr<void> allocate_elements(DataType type, size_t bytes) {

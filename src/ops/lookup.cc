@@ -6,8 +6,7 @@
 namespace ortolan {
 namespace {
 
-template <class Base>
-class Lookup : public Base {
+class Lookup final : public Operator {
  public:
   Lookup(const Tensor& keys, bool refuses_others)
       : index_(keys), key_count_(keys.element_count()), refuses_others_(refuses_others) {}
@@ -20,7 +19,14 @@ class Lookup : public Base {
 
   void infer_shapes(Inference& node) const override { node.set_shape(node.shape(0)); }
 
- protected:
+  void bind(Binder& binder) const override {
+    binder.add_step([this, &x = binder.dense_input(0), &out = binder.dense_output()](Threads) {
+      const Tensor places = places_of(Tensor::wrap(x.type, x.shape, x.strides, x.data, nullptr));
+      std::ranges::copy(places.values<int64_t>(), out.as<int64_t>());
+    });
+  }
+
+ private:
   Tensor places_of(const Tensor& x) const {
     Tensor places = index_.places_of(x);
     const std::span<const int64_t> all = places.values<int64_t>();
@@ -32,32 +38,9 @@ class Lookup : public Base {
     return places;
   }
 
- private:
   KeyIndex index_;
   int64_t key_count_;
   bool refuses_others_;
-};
-
-class StringLookup final : public Lookup<ImmediateOperator> {
- public:
-  using Lookup::Lookup;
-
-  std::vector<Tensor> compute(const Inputs& inputs, Threads /*threads*/) const override {
-    return {places_of(inputs.dense(0))};
-  }
-};
-
-/// Unlike strings, numbers can be planned, so their lookup need not end a segment.
-class NumberLookup final : public Lookup<Operator> {
- public:
-  using Lookup::Lookup;
-
-  void bind(Binder& binder) const override {
-    binder.add_step([this, &x = binder.dense_input(0), &out = binder.dense_output()](Threads) {
-      const Tensor places = places_of(Tensor::wrap(x.type, x.shape, x.strides, x.data, nullptr));
-      std::ranges::copy(places.values<int64_t>(), out.as<int64_t>());
-    });
-  }
 };
 
 }  // namespace
@@ -93,9 +76,7 @@ Tensor KeyIndex::places_of(const Tensor& values) const {
 }
 
 Expr place_among(const Tensor& keys, const Expr& x, bool refuses_others) {
-  if (keys.type() == DataType::String)
-    return x.builder().add(std::make_shared<StringLookup>(keys, refuses_others), {x})[0];
-  return x.builder().add(std::make_shared<NumberLookup>(keys, refuses_others), {x})[0];
+  return x.builder().add(std::make_shared<Lookup>(keys, refuses_others), {x})[0];
 }
 
 }  // namespace ortolan

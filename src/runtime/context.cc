@@ -73,6 +73,7 @@ void Context::release_spare_memory(size_t needed_bytes) {
 }
 
 Tensor Context::new_tensor(DataType type, const Shape& shape) {
+  if (type == DataType::String) return Tensor::uninitialized(type, shape);
   const size_t bytes = checked_byte_count(type, shape);
   const auto allocate = [&] {
     return plan_.allocator() ? allocate_from(plan_.allocator(), bytes) : results_.allocate(bytes);

@@ -5,6 +5,7 @@
 #include "graph/symbols.h"
 #include "ops/operators.h"
 #include "rewrite/rewrite.h"
+#include "runtime/cuts.h"
 #include "runtime/runner.h"
 #include "runtime/weights.h"
 
@@ -22,6 +23,7 @@ Plan::Plan(Graph graph, const Setting& setting) : graph_(std::move(graph)), sett
     lowering.run([&](const Node& node) { written_nodes_.push_back(node); });
   }
   index_nodes();
+  if (setting.rewrites) cuts_ = cuts_around_caches(graph_, nodes_);
   prepare_weights(graph_, setting.threads);
 }
 
@@ -41,6 +43,11 @@ void Plan::index_nodes() {
     nodes_.push_back(&node);
   }
   for (const Value* output : graph_.outputs()) usages_[output->id].last_reader = nodes_.size();
+}
+
+std::span<const Node* const> Plan::nodes_until_cut(size_t begin) const {
+  const auto cut = std::ranges::upper_bound(cuts_, begin);
+  return std::span(nodes_).first(cut == cuts_.end() ? nodes_.size() : *cut).subspan(begin);
 }
 
 std::optional<size_t> Plan::input_updated_by(size_t output) const {

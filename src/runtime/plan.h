@@ -36,6 +36,9 @@ class Plan {
   const UserAllocator& allocator() const { return setting_.allocator; }
   const Usage& usage(const Value& value) const { return usages_[value.id]; }
 
+  /// The nodes from `begin` on that one segment may cover.
+  std::span<const Node* const> nodes_until_cut(size_t begin) const;
+
   /// The input, if there is one, whose memory that output may have without any copy: a cache that grows in place.
   std::optional<size_t> input_updated_by(size_t output) const;
 
@@ -51,6 +54,7 @@ class Plan {
   std::vector<Node> written_nodes_;
   std::vector<const Node*> nodes_;
   std::vector<Usage> usages_;
+  std::vector<size_t> cuts_;
 };
 
 }  // namespace ortolan

@@ -42,6 +42,8 @@ class SegmentBinder final : public Binder {
   void set_output(size_t index, const View& view) override { shapes_.slot(*node_->outputs[index]).view = &view; }
 
   const View& temporary(DataType type, const Shape& shape, const Axes& order) override {
+    if (type == DataType::String)
+      return view(constant(Tensor::uninitialized(type, shape)), shape, dense_strides(shape, order), 0);
     const size_t bytes = checked_byte_count(type, shape);
     return add_view({nullptr, type, shape, dense_strides(shape, order)}, add_buffer(bytes, nullptr));
   }

@@ -8,10 +8,15 @@ namespace {
 // Larger values are computed in every run, or each binding would hold its own copy.
 constexpr int64_t kMostElementsComputedAtBind = 4096;
 
+/// A binding also keeps the strings of its latest run, since they cannot lie in the arena.
+bool has_many_strings(const TensorInfo* info) {
+  return info->type == DataType::String && product(*info->shape).number() > kMostElementsComputedAtBind;
+}
+
 }  // namespace
 
 SegmentShapes::SegmentShapes(const Plan& plan, size_t begin, const LiveTensors& live) : plan_(plan), live_(live) {
-  for (const Node* node : std::span(plan.nodes()).subspan(begin)) {
+  for (const Node* node : plan.nodes_until_cut(begin)) {
     if (!can_plan(*node) || !infer_node(*node)) break;
   }
 }
@@ -51,7 +56,7 @@ bool SegmentShapes::is_same_in_every_run(const Node& node, const Inference& infe
 }
 
 bool SegmentShapes::can_plan(const Node& node) const {
-  const auto is_plain = [](const Value* value) { return value == nullptr || !holds_objects(value->info.type); };
+  const auto is_plain = [](const Value* value) { return value == nullptr || !is_collection(value->info.type); };
   const auto is_there = [&](const Value* value) {
     return value == nullptr || plan_.usage(*value).is_constant || slots_.contains(value) || live_[value->id];
   };
@@ -73,7 +78,7 @@ bool SegmentShapes::infer_node(const Node& node) {
     node.op->infer_shapes(inference);
     if (inference.lacked_data() || !std::ranges::all_of(outputs, &TensorInfo::has_fixed_shape)) return false;
     for (const TensorInfo* output : outputs) checked_byte_count(output->type, to_shape(*output->shape));
-    return true;
+    return std::ranges::none_of(outputs, has_many_strings);
   });
   if (!is_bound) {
     for (const Value* output : node.outputs) slots_.erase(output);
