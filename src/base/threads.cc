@@ -123,6 +123,14 @@ class Pool {
     return *pool;
   }
 
+  void count_callers(int change) { callers_ += change; }
+
+  /// How many threads one caller's loop may have.
+  int fair_size(int wanted) const {
+    const int callers = callers_.load(std::memory_order_relaxed);
+    return callers > 1 ? std::min(wanted, cores_ / callers) : wanted;
+  }
+
   void invite(const std::shared_ptr<Team>& team, int seat, int team_size) noexcept {
     const std::scoped_lock lock(mutex_);
     try {
@@ -194,7 +202,16 @@ class Pool {
   int workers_ = 0;
   int available_ = 0;
   std::atomic<bool> in_demand_ = false;
+  std::atomic<int> callers_ = 0;
 };
+
+/// A caller is counted from its first loop that could be shared, so a tiny model touches no common memory.
+struct CallerState {
+  bool is_in_run = false;
+  Pool* counted_in = nullptr;
+};
+
+thread_local constinit CallerState caller;
 
 /// The calling thread's team. After a fork its workers are gone, so it starts anew.
 const std::shared_ptr<Team>& own_team(const Pool& pool) {
@@ -215,6 +232,9 @@ const std::shared_ptr<Team>& own_team(const Pool& pool) {
 bool run_in_team(int size, int64_t count, const FunctionRef<void(int64_t)>& task) {
   if (works_alone) return false;
   Pool& pool = Pool::instance();
+  if (caller.is_in_run && caller.counted_in == nullptr) (caller.counted_in = &pool)->count_callers(1);
+  size = pool.fair_size(size);
+  if (size <= 1) return false;
   const std::shared_ptr<Team>& team = own_team(pool);
   if (team->in_loop()) return false;  // A loop within a loop stays on its thread.
   team->begin_loop(size, count, task);
@@ -227,6 +247,14 @@ bool run_in_team(int size, int64_t count, const FunctionRef<void(int64_t)>& task
 }
 
 }  // namespace
+
+CallerScope::CallerScope() : is_outermost_(!std::exchange(caller.is_in_run, true)) {}
+
+CallerScope::~CallerScope() {
+  if (!is_outermost_) return;
+  if (caller.counted_in != nullptr) caller.counted_in->count_callers(-1);
+  caller = {};
+}
 
 void Threads::for_each(int64_t count, FunctionRef<void(int64_t)> task) const {
   const auto size = static_cast<int>(std::min<int64_t>(size_, count));

@@ -37,4 +37,17 @@ class Threads {
   int size_;
 };
 
+/// Marks a thread as being in a run. Such callers divide the cores among their loops, since more busy threads than
+/// cores would only wait for each other.
+class CallerScope {
+ public:
+  CallerScope();
+  ~CallerScope();
+  CallerScope(const CallerScope&) = delete;
+  CallerScope& operator=(const CallerScope&) = delete;
+
+ private:
+  bool is_outermost_;
+};
+
 }  // namespace ortolan

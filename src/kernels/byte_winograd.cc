@@ -80,9 +80,11 @@ void convolve_by_winograd(Threads threads, const ByteImage& image, const Window&
   threads = threads.for_cycles(plan.cycles);
   // If the blocks cannot be shared evenly, their columns are cut too, and each part transforms the inputs for itself.
   const int64_t width = integer_kernels().byte_panel_width;
-  const int64_t blocks =
-      plan.blocks < threads.size() ? plan.blocks : std::min(round_up(plan.blocks, threads.size()), plan.tiles);
-  const int64_t parts = std::min(ceil_div(threads.size(), blocks), ceil_div(weights.columns(), width));
+  const int64_t panels = ceil_div(weights.columns(), width);
+  const int64_t even_blocks = plan.blocks < threads.size() ? std::max(plan.blocks, threads.size() / panels)
+                                                           : round_up(plan.blocks, threads.size());
+  const int64_t blocks = std::min(even_blocks, plan.tiles);
+  const int64_t parts = std::min(ceil_div(threads.size(), blocks), panels);
 
   threads.for_each(blocks * parts, [&](int64_t task) {
     const Interval tiles = share(task / parts, blocks, plan.tiles);

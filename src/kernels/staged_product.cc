@@ -133,9 +133,12 @@ void StagedPanels::multiply_block(const LeftRows& a, const Destination& out, con
 
 void StagedPanels::multiply_together(Threads threads, LeftSource a, const Destination& out) const {
   const int64_t rows = out.rows();
+  const int64_t panels = ceil_div(columns_, kStagedPanelWidth);
+  const int64_t bands_for_all =
+      std::min(ceil_div(2 * int64_t{threads.size()}, panels), ceil_div(rows, 2 * kStagedRows));
   const int64_t bands = rows >= kFewestBandRows * threads.size()
                             ? round_up(ceil_div(rows, kMostBandRows), threads.size())
-                            : ceil_div(rows, kMostBandRows);
+                            : std::max(ceil_div(rows, kMostBandRows), bands_for_all);
   const int64_t band_tiles = ceil_div(ceil_div(rows, kStagedRows), bands);
   const int64_t slices = ceil_div(depth_, slice_depth_);
   const Scratch<float> staged(bands * slices * band_tiles * tile_floats());
@@ -155,7 +158,6 @@ void StagedPanels::multiply_together(Threads threads, LeftSource a, const Destin
       });
     }
   });
-  const int64_t panels = ceil_div(columns_, kStagedPanelWidth);
   threads.for_each(bands * panels, [&](int64_t task) {
     const auto [row, last_row] = share(task / panels, bands, rows, kStagedRows);
     const auto [column, last_column] = panel_columns(task % panels * kStagedPanelWidth);

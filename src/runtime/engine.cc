@@ -117,6 +117,7 @@ void Model::Engine::run(const std::vector<NamedTensor>& inputs, std::span<NamedT
   }
 
   const StopFlag::Scope stop(options.stop);
+  const CallerScope caller;
   with_own_errors([&] {
     std::vector<Tensor> results = runner_.run(arranged, destinations, threads_, observer_for(options.profile));
     // All are detached before any is delivered, since one may be a view of an input that another overwrites.

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <barrier>
 #include <cfenv>
 #include <latch>
 #include <thread>
 
+#include "base/processor.h"
 #include "support.h"
 
 namespace ortolan {
@@ -77,6 +79,27 @@ TEST(Threads, AForkedChildGetsWorkersOfItsOwn) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+TEST(Threads, AsManyCallersAsCoresKeepToTheirOwnThreads) {
+  const int callers = std::max(usable_cores(), 2);
+  std::barrier all_counted(callers);
+  std::atomic<int> tasks_elsewhere = 0;
+  const auto call = [&] {
+    const CallerScope scope;
+    Threads(2).for_each(2, [](int64_t) {});
+    all_counted.arrive_and_wait();
+    const std::thread::id own = std::this_thread::get_id();
+    Threads(2).for_each(100, [&](int64_t) {
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+      if (std::this_thread::get_id() != own) ++tasks_elsewhere;
+    });
+    all_counted.arrive_and_wait();
+  };
+  std::vector<std::jthread> threads(callers);
+  for (std::jthread& thread : threads) thread = std::jthread(call);
+  threads.clear();
+  EXPECT_EQ(tasks_elsewhere, 0);
 }
 
 }  // namespace

@@ -239,3 +239,15 @@ def test_a_convolution_is_enlarged_into_any_layout(rng, joined):
     y = conv(g, rng, g.input(floats(rng, 2, 4, 5, 7)), 4, 6)
     y = g.Resize(y, None, None, ints(2, 6, 17, 20), mode="linear")
     check(g, g.Relu(g.Concat(y, g.input(floats(rng, 2, 3, 17, 20)), axis=1)) if joined else y)
+
+
+def test_a_cache_grows_between_layers_that_keep_their_shapes(rng):
+    g = Graph()
+    x, caches = g.input(floats(rng, 1, 8)), []
+    for _ in range(2):
+        for _ in range(5):
+            x = g.Softmax(g.MatMul(x, floats(rng, 8, 8)))
+        caches.append(g.Concat(g.input(floats(rng, 0, 8), ["past", 8]), x, axis=0))
+        x = g.Add(x, g.ReduceMax(caches[-1], ints(0)))
+    feeds = [g.feeds | {"x1": floats(rng, past, 8), "x2": floats(rng, past, 8)} for past in [*range(20), 3]]
+    check(g, x, *caches, feeds=feeds)

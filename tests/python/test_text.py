@@ -179,3 +179,12 @@ def test_strings_move_like_numbers(move):
     g = Graph()
     y = MOVES[move](g, g.StringConcat(g.free_input(x), texts("")))
     check(g, y, MOVES[move](g, x), feeds=[{"x0": x}, {"x0": x[::-1].copy()}])
+
+
+@pytest.mark.parametrize("count", [3, 5000])
+def test_strings_move_alike_whether_few_or_many(count):
+    g = Graph()
+    words = [np.array([[f"{run} {i}" * (i % 9), "b"] for i in range(count)], object) for run in range(2)]
+    x = g.input(words[0])
+    joined = g.Concat(g.Transpose(x), g.Transpose(g.Gather(x, ints(1), axis=1)), axis=0)
+    check(g, joined, g.Gather(joined, ints(0)), feeds=[{x: each} for each in words])
