@@ -6,7 +6,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <thread>
+
 #include "arrays.h"
+#include "base/process.h"
 #include "ort/session.h"
 
 namespace ortolan::python {
@@ -14,7 +17,40 @@ namespace {
 
 namespace nb = nanobind;
 
+/// Lets other Python threads run while it lives.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  ~WithoutGil() { take_back(); }
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+  /// Runs Python's signal handlers. If one raises an exception, that is left pending and the result is true.
+  bool is_interrupted() {
+    if (thread_id() != process_id()) return false;  // Only the main thread has signals.
+    take_back();
+    const bool has_raised = PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
+    state_ = PyEval_SaveThread();
+    return has_raised;
+  }
+
+ private:
+  /// At shutdown, Python ends a daemon thread here by unwinding it, which would abort in a destructor. It waits for the
+  /// end of the process instead.
+  void take_back() noexcept {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  }
+
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 struct Settings : OrtSessionOptions {
+  Settings() { engine.bytes_outlive_model = true; }
+
   Feeds weight_arrays;
 };
 
@@ -24,13 +60,14 @@ struct LoadedSession {
       : weight_arrays(settings.weight_arrays) {
     const ort::Environment environment{shared.logger, shared.global_threads,
                                        shared.shared_allocator};  // Others may change it.
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     session.emplace(source, settings, environment);
   }
 
   const Model& model() const { return session->model(); }
 
   Feeds weight_arrays;
+  nb::object model_bytes;
   std::optional<ort::Session> session;
 };
 
@@ -61,9 +98,18 @@ nb::list run(const LoadedSession& loaded, const std::vector<std::string>& names,
     outputs[index].name = names.empty() ? model.outputs()[index].name : names[index];
     if (index < buffers.size()) outputs[index].tensor = as_buffer(buffers[index], outputs[index].name);
   }
-  {
-    const nb::gil_scoped_release unlocked;
-    loaded.session->run(inputs, outputs, options);
+  std::vector<std::string> warnings;
+  try {
+    WithoutGil unlocked;
+    loaded.session->run(inputs, outputs, options,
+                        {.should_stop = [&] { return unlocked.is_interrupted(); }, .warnings = &warnings});
+  } catch (const Error&) {
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    throw;
+  }
+  if (loaded.session->logger().shows(OrtLoggingLevel::Warning)) {
+    for (const std::string& warning : warnings)
+      nb::module_::import_("warnings").attr("warn")(decoded(warning), nb::none(), 2);
   }
   nb::list results;
   for (size_t index = 0; index < outputs.size(); ++index) {
@@ -115,6 +161,7 @@ void define_options(nb::module_& module) {
       .def_prop_rw(
           "terminate", [](const OrtRunOptions& self) { return self.terminate->load(); },
           [](OrtRunOptions& self, bool value) { *self.terminate = value; })
+      .def("_add_config", &OrtRunOptions::add_config)
       .def_rw("log_severity_level", &OrtRunOptions::log_level)
       .def_rw("log_verbosity_level", &OrtRunOptions::log_verbosity)
       .def_rw("logid", &OrtRunOptions::tag);
@@ -128,6 +175,7 @@ void define_sessions(nb::module_& module) {
                              const ort::Environment& environment) {
     new (self)
         LoadedSession(std::span(static_cast<const std::byte*>(bytes.data()), bytes.size()), settings, environment);
+    self->model_bytes = bytes;
   };
   const auto end_profiling = [](const LoadedSession& self) {
     return self.session->trace() ? self.session->trace()->end() : "";

@@ -3,6 +3,7 @@
 #include <ortolan/custom_operator.h>
 
 #include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -43,6 +44,9 @@ struct Options {
   /// Where the files of external data are, if not beside the model.
   std::filesystem::path data_folder;
 
+  /// Promises that the memory given to Model::from_bytes() outlives the model, which can then read it again.
+  bool bytes_outlive_model = false;
+
   /// By "domain.Name".
   std::map<std::string, CustomOperator> operators;
 
@@ -64,12 +68,25 @@ struct StepProfile {
   double flops = 0;  ///< Of matrix arithmetic done directly, so a method that does less may exceed the peak.
 };
 
+/// A run that is ended early throws an error of kind Stopped.
 struct RunOptions {
-  /// Once any thread sets this, the run ends with an error of kind Stopped, after the step that it is in.
+  /// The run ends once any thread sets this.
   const std::atomic<bool>* stop = nullptr;
 
   /// Each step is timed and added to this.
   std::vector<StepProfile>* profile = nullptr;
+
+  /// The run ends once it has taken this long.
+  std::optional<std::chrono::duration<double>> timeout;
+
+  /// Is asked about every 50 ms of a long run, on the caller's thread, whether that should end.
+  std::function<bool()> should_stop;
+
+  /// The most bytes that the run may hold beyond what the model held before it.
+  std::optional<size_t> memory_limit;
+
+  /// Gets what the user should know about the inputs. A model gives each warning once.
+  std::vector<std::string>* warnings = nullptr;
 };
 
 }  // namespace ortolan

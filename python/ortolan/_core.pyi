@@ -58,6 +58,7 @@ class RunOptions:
     log_severity_level: int
     log_verbosity_level: int
     logid: str
+    def _add_config(self, key: str, value: str) -> None: ...
 
 class Session:
     inputs: list[Port]

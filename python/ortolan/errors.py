@@ -32,7 +32,7 @@ class OutOfMemory(Error, MemoryError):
 
 
 class Stopped(Error, RuntimeError):
-    """The run's `terminate` flag was set."""
+    """The run's `terminate` flag was set, or its timeout passed."""
 
 
 # ONNX Runtime's names. It raises Fail for many causes, so that one catches everything.

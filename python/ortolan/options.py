@@ -192,6 +192,7 @@ class RunOptions(_core.RunOptions):
         self._config = _Config()
 
     def add_run_config_entry(self, key: str, value: str) -> None:
+        self._add_config(key, value)
         self._config.add(key, value)
 
     def get_run_config_entry(self, key: str) -> str:

@@ -14,13 +14,6 @@
 #include "base/process.h"
 
 namespace ortolan {
-namespace {
-
-int64_t time_of_writing(const struct stat& status) {
-  return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
-}
-
-}  // namespace
 
 // O_NONBLOCK keeps a named pipe from hanging the open; it has no effect on regular files.
 File::File(const std::filesystem::path& path)
@@ -32,13 +25,12 @@ File::File(const std::filesystem::path& path)
     fail(ErrorKind::File, "'{}' is {}", name_, S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
   }
   size_ = status.st_size;
-  written_at_ = time_of_writing(status);
 }
 
-bool File::has_changed() const {
+File::Version File::version() const {
   struct stat status{};
-  return fstat(descriptor_, &status) != 0 || std::cmp_not_equal(status.st_size, size_) ||
-         time_of_writing(status) != written_at_;
+  if (fstat(descriptor_, &status) != 0) fail_to("examine", errno);
+  return {status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
 }
 
 File::~File() {

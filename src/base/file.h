@@ -17,8 +17,9 @@ class File {
 
   size_t size() const { return size_; }
 
-  /// Whether it has been written to since it was opened. Being renamed, replaced or deleted does not count.
-  bool has_changed() const;
+  /// Its size and time of writing as they are now. Being renamed, replaced or deleted changes neither.
+  using Version = std::pair<int64_t, int64_t>;
+  Version version() const;
 
   /// The whole file, of which only the pages that are touched take memory.
   std::span<const std::byte> map();
@@ -32,7 +33,6 @@ class File {
   std::string name_;
   int descriptor_;
   size_t size_ = 0;
-  int64_t written_at_ = 0;
   void* mapping_ = nullptr;
 };
 

@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/budget.h"
 #include "base/fail.h"
 #include "base/integers.h"
+#include "base/sanitizer.h"
 
 namespace ortolan {
 namespace {
@@ -37,10 +39,11 @@ void release_whole_pages(std::byte* start, size_t bytes) {
 }
 
 Memory map_pages(size_t bytes) {
+  Reservation share(bytes);
   const size_t length = bytes + kHugePage;
   void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) out_of_memory(bytes);
-  return {align(block, kHugePage), [block, length](std::byte*) { munmap(block, length); }};
+  return {align(block, kHugePage), [block, length, share = std::move(share)](std::byte*) { munmap(block, length); }};
 }
 
 void ask_for_huge_pages(std::byte* start, size_t bytes) {
@@ -68,10 +71,11 @@ struct ScratchStack {
 ScratchStack& scratch_stack() {
   thread_local constinit ScratchStack stack;
   struct Owner {
-    Owner() { stack = {memory.get(), memory.get() + kScratchStackBytes}; }
+    Owner() { stack = {align(memory.get(), kAlignment), memory.get() + kScratchStackBytes - kAlignment}; }
     ~Owner() { stack = {}; }
 
-    Memory memory = allocate(kScratchStackBytes);
+    // No run's budget pays for it.
+    std::unique_ptr<std::byte[]> memory = std::make_unique_for_overwrite<std::byte[]>(kScratchStackBytes);
   };
   thread_local const Owner owner;
   return stack;
@@ -80,10 +84,15 @@ ScratchStack& scratch_stack() {
 }  // namespace
 
 Memory allocate(size_t bytes) {
+  constexpr size_t kBookkeeping = 256;  // So that a run cannot pass its limit by keeping many tiny tensors.
+  Reservation share(bytes < kAlignment ? kBookkeeping : bytes);
   // Aligning by hand keeps malloc's fast path, which aligned_alloc leaves.
-  void* block = std::malloc(bytes + kAlignment);
+  auto* block = static_cast<std::byte*>(std::malloc(bytes + kAlignment));
   if (block == nullptr) out_of_memory(bytes);
-  return {align(block, kAlignment), [block](std::byte*) { std::free(block); }};
+  std::byte* start = align(block, kAlignment);
+  forbid_access({block, start});
+  forbid_access({start + bytes, block + bytes + kAlignment});
+  return {start, [block, share = std::move(share)](std::byte*) { std::free(block); }};
 }
 
 Memory allocate_pages(size_t bytes) {
@@ -109,7 +118,7 @@ Memory WeightArena::allocate(size_t bytes) {
   bytes = whole_lines(bytes);
   std::unique_lock lock(mutex_);
   total_ += bytes;
-  if (total_ < kSmallModelBytes) return ortolan::allocate(bytes);
+  if (total_ < kSmallModelBytes || kGuardBytes > 0) return ortolan::allocate(bytes);
   if (chunks_.empty() || chunks_.back().used + bytes > chunks_.back().size) {
     const size_t size = std::max(bytes, std::clamp(2 * total_, kHugePage, kLargestChunkBytes));
     chunks_.push_back({map_pages(size), size});
@@ -127,10 +136,10 @@ Memory WeightArena::allocate(size_t bytes) {
 }
 
 ScratchBytes::ScratchBytes(size_t bytes) : top_(scratch_stack().top), data_(top_) {
-  if (bytes < scratch_stack().room()) {
+  if (kGuardBytes == 0 && bytes + kAlignment < scratch_stack().room()) {
     top_ += whole_lines(bytes);
   } else {
-    overflow_ = allocate(bytes);
+    overflow_ = allocate(whole_lines(bytes));
     data_ = overflow_.get();
   }
 }

@@ -4,9 +4,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <ctime>
+
 #include "base/fail.h"
 
 namespace ortolan {
+namespace {
+
+double seconds_in(const timespec& time) {
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+}  // namespace
 
 int process_id() {
   return getpid();
@@ -14,6 +23,18 @@ int process_id() {
 
 int thread_id() {
   return static_cast<int>(syscall(SYS_gettid));
+}
+
+double coarse_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return seconds_in(now);
+}
+
+double coarse_tick() {
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return seconds_in(tick);
 }
 
 void* open_library(const std::string& path) {

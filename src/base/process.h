@@ -8,6 +8,10 @@ namespace ortolan {
 int process_id();
 int thread_id();
 
+/// A steady clock that takes only a few nanoseconds to read, and moves in ticks of a few milliseconds.
+double coarse_seconds();
+double coarse_tick();
+
 /// Throws with the loader's reason if it cannot.
 void* open_library(const std::string& path);
 

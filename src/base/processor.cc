@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/sysinfo.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -15,6 +16,7 @@
 #include <fstream>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/integers.h"
 
@@ -28,23 +30,47 @@ int64_t cores_of_quota(std::istream& quota_file, std::istream& period_file) {
   return limited ? ceil_div(quota, period) : INT_MAX;
 }
 
-int64_t cgroup_cores() {
-  const std::filesystem::path root = "/sys/fs/cgroup";
-  std::ifstream v1_quota(root / "cpu/cpu.cfs_quota_us");
-  std::ifstream v1_period(root / "cpu/cpu.cfs_period_us");
-  int64_t cores = cores_of_quota(v1_quota, v1_period);
-
-  // In version 2, every ancestor of the process's group may set a limit.
+/// The folders of the process's group in version 2 of cgroups, and of its ancestors, each of which may set a limit.
+std::vector<std::filesystem::path> cgroup_folders() {
+  std::vector<std::filesystem::path> folders;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     if (!line.starts_with("0::/")) continue;
     for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      std::ifstream limit(root / group / "cpu.max");
-      cores = std::min(cores, cores_of_quota(limit, limit));
+      folders.push_back("/sys/fs/cgroup" / group);
       if (group == group.parent_path()) break;
     }
   }
+  return folders;
+}
+
+int64_t cgroup_cores() {
+  std::ifstream v1_quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+  std::ifstream v1_period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
+  int64_t cores = cores_of_quota(v1_quota, v1_period);
+  for (const std::filesystem::path& folder : cgroup_folders()) {
+    std::ifstream limit(folder / "cpu.max");
+    cores = std::min(cores, cores_of_quota(limit, limit));
+  }
   return cores;
+}
+
+size_t bytes_in(const std::filesystem::path& limit_file) {
+  size_t bytes = 0;
+  return std::ifstream(limit_file) >> bytes ? bytes : SIZE_MAX;
+}
+
+size_t memory_and_swap() {
+  struct sysinfo machine{};
+  if (sysinfo(&machine) != 0) return SIZE_MAX;
+  size_t memory =
+      std::min<size_t>(machine.totalram * machine.mem_unit, bytes_in("/sys/fs/cgroup/memory/memory.limit_in_bytes"));
+  size_t swap = machine.totalswap * machine.mem_unit;
+  for (const std::filesystem::path& folder : cgroup_folders()) {
+    memory = std::min(memory, bytes_in(folder / "memory.max"));
+    swap = std::min(swap, bytes_in(folder / "memory.swap.max"));
+  }
+  return memory + swap;
 }
 
 }  // namespace
@@ -55,6 +81,11 @@ int usable_cores() {
   const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
   const int64_t cores = known ? CPU_COUNT(&allowed) : static_cast<int>(std::thread::hardware_concurrency());
   return static_cast<int>(std::clamp<int64_t>(cores, 1, quota));
+}
+
+size_t usable_memory() {
+  static const size_t bytes = memory_and_swap();
+  return bytes;
 }
 
 void after_fork_in_child(void (*handler)()) {

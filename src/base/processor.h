@@ -9,6 +9,9 @@ namespace ortolan {
 /// The cores that this process may use: its affinity, capped by its cgroup's quota.
 int usable_cores();
 
+/// The bytes that it may use: the memory and swap of the machine, capped by its cgroup.
+size_t usable_memory();
+
 /// Whether the processor runs the kernels of that name, such as "avx2".
 bool processor_supports(std::string_view instruction_set);
 

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "base/leaf_mutex.h"
 #include "base/memory.h"
 
 namespace ortolan {
@@ -23,7 +24,7 @@ class Recycler {
   };
 
   struct Shelf {
-    std::mutex mutex;
+    LeafMutex mutex;
     std::vector<Block> blocks;
     size_t lent = 0;  // There is room for these too, so that giving one back cannot fail.
   };

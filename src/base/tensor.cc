@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/budget.h"
 #include "base/fail.h"
 #include "base/memory.h"
 #include "base/types.h"
@@ -12,7 +13,14 @@ namespace {
 
 template <class T>
 std::shared_ptr<void> construct(size_t count) {
-  return std::make_shared<T[]>(std::max<size_t>(count, 1));
+  struct Objects {
+    explicit Objects(size_t count) : share(count * sizeof(T)), all(count) {}
+
+    Reservation share;
+    std::vector<T> all;
+  };
+  const auto objects = std::make_shared<Objects>(std::max<size_t>(count, 1));
+  return {objects, objects->all.data()};
 }
 
 std::shared_ptr<void> allocate_elements(DataType type, size_t bytes) {

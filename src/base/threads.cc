@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/processor.h"
+#include "base/stop.h"
 
 namespace ortolan {
 namespace {
@@ -94,7 +95,9 @@ class Team {
  private:
   void run(int64_t task) noexcept {
     try {
-      if (!failed_.load(std::memory_order_relaxed)) (*task_)(task);
+      if (failed_.load(std::memory_order_relaxed)) return;
+      check_for_stop();
+      (*task_)(task);
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
@@ -259,13 +262,21 @@ CallerScope::~CallerScope() {
 void Threads::for_each(int64_t count, FunctionRef<void(int64_t)> task) const {
   const auto size = static_cast<int>(std::min<int64_t>(size_, count));
   if (size > 1 && count <= UINT32_MAX && run_in_team(size, count, task)) return;
-  for (int64_t index = 0; index < count; ++index) task(index);
+  for (int64_t index = 0; index < count; ++index) {
+    if (index > 0) check_for_stop();
+    task(index);
+  }
 }
 
 void Threads::for_ranges(int64_t count, double cycles_each, FunctionRef<void(int64_t, int64_t)> task) const {
   constexpr int kRangesPerThread = 4;  // So that a late thread can be helped.
   const Threads threads = for_cycles(static_cast<double>(count) * cycles_each);
-  const int64_t ranges = std::min<int64_t>(count, threads.size() == 1 ? 1 : threads.size() * kRangesPerThread);
+  constexpr double kMostCyclesInARange = 1e8;  // So that a run can be stopped between two.
+  constexpr double kMostRanges = 1 << 14;
+  const auto pieces =
+      static_cast<int>(std::min(static_cast<double>(count) * cycles_each / kMostCyclesInARange, kMostRanges));
+  const int64_t ranges =
+      std::min<int64_t>(count, std::max(pieces, threads.size() == 1 ? 1 : threads.size() * kRangesPerThread));
   threads.for_each(ranges, [&](int64_t range) { task(count * range / ranges, count * (range + 1) / ranges); });
 }
 

@@ -111,7 +111,7 @@ void bench(const Request& request) {
 
   const auto time_one_run = [&] {
     const Stopwatch watch;
-    model.run(inputs);
+    run_once(request, model, inputs);
     return watch.seconds();
   };
   const double first_seconds = time_one_run();

@@ -20,6 +20,7 @@ struct Normalization {
 struct Request {
   std::string model;
   Options options;
+  RunOptions limits;
   std::vector<std::string> inputs;  // Each is FILE or NAME=FILE.
   Normalization normalization;
   std::string output_folder;
@@ -29,6 +30,9 @@ struct Request {
 
 /// Loads the model, and prints its warnings.
 Model load(const Request& request);
+
+/// Runs it within the limits, and prints its warnings.
+Outputs run_once(const Request& request, const Model& model, const std::vector<NamedTensor>& inputs);
 
 void inspect(const Request& request);
 void run(const Request& request);

@@ -26,6 +26,16 @@ void add_running_options(CLI::App& command, Request& request) {
           "--precision", [&](const std::string& name) { request.options.precision = precision_named(name); },
           "What large products round their operands to")
       ->check(CLI::IsMember({"float32", "bfloat16"}));
+  command
+      .add_option_function<double>(
+          "--timeout", [&](double seconds) { request.limits.timeout = std::chrono::duration<double>(seconds); },
+          "End a run that takes more seconds than this")
+      ->check(CLI::PositiveNumber);
+  command
+      .add_option_function<size_t>(
+          "--memory-limit", [&](size_t bytes) { request.limits.memory_limit = bytes; },
+          "Refuse a run that needs more memory than this, such as 512MB")
+      ->transform(CLI::AsSizeValue(false));
   command.add_flag_callback("--no-rewrite", [&] { request.options.rewrite = false; }, "Run every node as written");
   command
       .add_option("--mean", request.normalization.mean, "Subtracted from pixels of 0 to 1, such as 0.485,0.456,0.406")
@@ -106,6 +116,15 @@ Model load(const Request& request) {
   Model model(request.model, request.options);
   for (const std::string& warning : model.metadata().warnings) print_error("warning: " + warning);
   return model;
+}
+
+Outputs run_once(const Request& request, const Model& model, const std::vector<NamedTensor>& inputs) {
+  std::vector<std::string> warnings;
+  RunOptions options = request.limits;
+  options.warnings = &warnings;
+  Outputs outputs = model.run(inputs, {}, options);
+  for (const std::string& warning : warnings) print_error("warning: " + warning);
+  return outputs;
 }
 
 }  // namespace ortolan::cli

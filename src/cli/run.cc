@@ -106,7 +106,7 @@ void save(const Tensor& tensor, const std::filesystem::path& path) {
 
 void run(const Request& request) {
   const Model model = load(request);
-  const Outputs outputs = model.run(read_inputs(model, request));
+  const Outputs outputs = run_once(request, model, read_inputs(model, request));
   const std::filesystem::path folder = request.output_folder;
   if (!folder.empty()) std::filesystem::create_directories(folder);
   std::set<std::string> taken;

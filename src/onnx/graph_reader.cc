@@ -12,16 +12,13 @@ namespace {
 // Constants up to this size are read at once, so that shape rules and patterns can see them.
 constexpr int64_t kSmallConstantElements = 1024;
 
-// Functions that call each other can make a small file stand for any number of nodes.
-constexpr int64_t kMostNodesFromFunctions = 1'000'000;
-
 /// What all the scopes of a model share.
 struct Reading {
   const Request& request;
   const Functions& functions;
   Metadata& metadata;
+  Expansion expansion;
   std::map<std::string, std::string> unknown_operators;  // With a node that uses each.
-  int64_t nodes_from_functions = 0;
   std::set<const StoredFunction*> open_functions;
   std::set<std::string> replaced_weights;
   int64_t random_nodes = 0;
@@ -63,6 +60,17 @@ class Scope {
     return ports;
   }
 
+  Port add_output(const std::string& name) {
+    graph_.add_output(output_named(name));
+    return {name};
+  }
+
+  std::unordered_set<std::string> value_names() const {
+    std::unordered_set<std::string> names(values_.size());
+    for (const auto& [name, value] : values_) names.insert(name);
+    return names;
+  }
+
  private:
   const Source& source() const { return reading_.request.source; }
   const Options& options() const { return reading_.request.options; }
@@ -75,7 +83,7 @@ class Scope {
 
   void add_initializers(const StoredGraph& stored) {
     const auto add = [&](const StoredTensor& tensor) {
-      if (depth_ > 0 || !reading_.request.fed.contains(tensor.name)) add_constant(tensor);
+      if (depth_ > 0 || !reading_.request.extra.fed.contains(tensor.name)) add_constant(tensor);
     };
     for (const Bytes message : stored.initializers) {
       const StoredTensor tensor = read_tensor(message, source(), options().weights);
@@ -136,7 +144,7 @@ class Scope {
     };
     std::multimap<std::string, Pending> waiting;
     for (const StoredNode& listed : nodes) {
-      std::vector<Pending> ready{{&listed, captures_of(listed, arguments_, depth_), listed.inputs}};
+      std::vector<Pending> ready{{&listed, captures_of(listed, arguments_, depth_, reading_.expansion), listed.inputs}};
       ready[0].missing.insert(ready[0].missing.end(), ready[0].captures.begin(), ready[0].captures.end());
       while (!ready.empty()) {
         Pending pending = std::move(ready.back());
@@ -161,6 +169,7 @@ class Scope {
   }
 
   void add_node(const StoredNode& stored, const std::set<std::string>& captures) {
+    if (!reading_.open_functions.empty()) reading_.expansion.add(stored);
     ++reading_.metadata.operator_counts[stored.type];
     if (const auto function = reading_.functions.find({stored.type, stored.overload});
         function != reading_.functions.end()) {
@@ -237,10 +246,7 @@ class Scope {
            function.outputs.size());
     }
     if (!reading_.open_functions.insert(&function).second) fail(ErrorKind::InvalidModel, "the function calls itself");
-    reading_.nodes_from_functions += std::ssize(function.nodes) + 1;
-    if (reading_.nodes_from_functions > kMostNodesFromFunctions) {
-      fail(ErrorKind::Unsupported, "the model's functions expand to more than {} nodes", kMostNodesFromFunctions);
-    }
+    reading_.expansion.add(function);
     StoredAttributes arguments = call.attributes;
     arguments.insert(function.defaults.begin(), function.defaults.end());
     Opsets opsets = function.opsets;
@@ -254,6 +260,7 @@ class Scope {
     std::vector<StoredNode> nodes;
     for (const Bytes message : function.nodes) {
       StoredNode& node = nodes.emplace_back(read_node(message, arguments));
+      reading_.expansion.add_bytes(call.name.size());
       if (!call.name.empty()) node.name = text("{}/{}", call.name, node.name.empty() ? node.type : node.name);
     }
     body.add_in_dependency_order(nodes);
@@ -285,8 +292,11 @@ void read_graph(Bytes message, const Request& request, const Functions& function
   model.metadata.graph_name = stored.name;
   model.metadata.graph_description = stored.description;
 
-  Reading reading{request, functions, model.metadata};
-  Interface ports = Scope(reading, model.graph, model.metadata.opsets, no_arguments, 0).read(stored, {});
+  Reading reading{request, functions, model.metadata, Expansion(request.source.bytes().size())};
+  Scope scope(reading, model.graph, model.metadata.opsets, no_arguments, 0);
+  Interface ports = scope.read(stored, {});
+  for (const std::string& name : request.extra.fetched) ports.outputs.push_back(scope.add_output(name));
+  model.value_names = scope.value_names();
   model.inputs = std::move(ports.inputs);
   model.outputs = std::move(ports.outputs);
   // Before IR version 4, every initializer had to be listed as an input.
@@ -302,7 +312,11 @@ void read_graph(Bytes message, const Request& request, const Functions& function
                 entry.second);
   };
   if (!reading.unknown_operators.empty())
-    fail(ErrorKind::Unsupported, "these operators are not supported:{}", join(reading.unknown_operators, "", line));
+    fail(ErrorKind::Unsupported,
+         "these operators are not supported:{}\nExport the model without them, or supply them: by Options::operators "
+         "in C++, "
+         "or as a library of custom operators for ONNX Runtime",
+         join(reading.unknown_operators, "", line));
 }
 
 }  // namespace ortolan::onnx

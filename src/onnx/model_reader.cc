@@ -11,7 +11,13 @@ void reject_other_formats(Bytes bytes) {
   if (bytes.empty()) fail(ErrorKind::NotAModel, "it has 0 bytes");
   std::string_view start(reinterpret_cast<const char*>(bytes.data()), std::min<size_t>(bytes.size(), 256));
   if (start.starts_with("version https://git-lfs")) {
-    fail(ErrorKind::NotAModel, "it is a Git LFS pointer, not the model itself; run `git lfs pull` to fetch that");
+    constexpr std::string_view kSizeField = "\nsize ";
+    std::string_view size =
+        start.substr(std::min(start.find(kSizeField), start.size() - kSizeField.size()) + kSizeField.size());
+    size = size.substr(0, size.find_first_not_of("0123456789"));
+    fail(ErrorKind::NotAModel,
+         "it is a Git LFS pointer, not the model itself; run `git lfs pull` to fetch its {} bytes",
+         size.empty() ? "real" : size);
   }
   if (start.starts_with("PK\x03\x04") || start.starts_with("\x80\x02")) {
     fail(ErrorKind::NotAModel,

@@ -2,17 +2,28 @@
 
 #include <ortolan/model.h>
 
+#include <unordered_set>
+
 #include "graph/graph.h"
 #include "graph/registry.h"
 #include "onnx/source.h"
 
 namespace ortolan::onnx {
 
+/// How a model's inputs and outputs are to differ from those that it lists.
+struct ExtraPorts {
+  std::set<std::string> fed;      // Optional inputs that are to be read as ordinary ones.
+  std::set<std::string> fetched;  // Inner values that are to be outputs.
+
+  bool empty() const { return fed.empty() && fetched.empty(); }
+  friend bool operator==(const ExtraPorts&, const ExtraPorts&) = default;
+};
+
 struct Request {
   const Source& source;
   const Registry& registry;
   const Options& options;
-  const std::set<std::string>& fed;  // The optional inputs that are to be read as ordinary ones.
+  const ExtraPorts& extra;
 };
 
 struct StoredModel {
@@ -21,6 +32,7 @@ struct StoredModel {
   std::vector<Port> optional_inputs;  // Initializers that are also listed as inputs, which the graph has as constants.
   std::vector<Port> outputs;
   Metadata metadata;
+  std::unordered_set<std::string> value_names;  // Of the outermost graph.
 };
 
 StoredModel read_model(const Request& request);

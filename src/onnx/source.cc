@@ -27,27 +27,46 @@ bool is_within(const fs::path& path, const fs::path& folder) {
 
 Source::Source(const fs::path& file, const fs::path& data_folder)
     : name_(text("'{}'", file.string())),
+      real_file_(real_path(file)),
       file_(std::make_shared<File>(file)),
       bytes_(file_->map()),
-      folder_(data_folder.empty() ? folder_of(file) : data_folder),
-      link_target_folder_(real_path(file).parent_path()) {}
+      folder_(data_folder.empty() ? folder_of(file) : data_folder) {}
 
 Source::Source(Bytes bytes, const fs::path& data_folder)
     : name_("the model in memory"), bytes_(bytes), folder_(data_folder) {}
 
-Source Source::kept() const {
-  Source kept = *this;
-  kept.folder_ = real_path(folder_);
-  if (!file_) {
-    kept.copy_ = std::make_shared<const std::vector<std::byte>>(bytes_.begin(), bytes_.end());
-    kept.bytes_ = *kept.copy_;
-  }
-  return kept;
+Source Source::anchored() const {
+  Source copy = *this;
+  copy.folder_ = real_path(folder_);
+  return copy;
 }
 
-void Source::require_unchanged() const {
-  if (file_ && file_->has_changed()) {
-    fail(ErrorKind::File, "feeding an optional input needs {} again, but it has been overwritten; load the model anew",
+Source::Reopener Source::kept() const {
+  Source source = anchored();
+  if (!file_) {
+    source.copy_ = std::make_shared<const std::vector<std::byte>>(bytes_.begin(), bytes_.end());
+    source.bytes_ = *source.copy_;
+  }
+  return [source, version = file_ ? file_->version() : File::Version()] {
+    source.require_version(version);
+    return source;
+  };
+}
+
+Source::Reopener Source::remembered() const {
+  if (!file_) return [source = anchored()] { return source; };
+  return [path = real_file_, folder = real_path(folder_), version = file_->version()] {
+    Source source(path, folder);
+    source.require_version(version);
+    return source;
+  };
+}
+
+void Source::require_version(const File::Version& version) const {
+  if (file_ && file_->version() != version) {
+    fail(ErrorKind::File,
+         "feeding an optional input or fetching an inner value needs {} again, but it has been overwritten; load the "
+         "model anew",
          name_);
   }
 }
@@ -83,7 +102,7 @@ fs::path Source::find_external(const std::string& location) const {
          "it is stored in '{}', which is missing; that file holds weights and belongs beside the model", path.string());
   }
   // In Hugging Face's cache, the model and its data are both links into one other folder.
-  if (!is_within(real, real_path(folder_)) && !is_within(real, link_target_folder_)) {
+  if (!is_within(real, real_path(folder_)) && !is_within(real, real_file_.parent_path())) {
     fail(ErrorKind::InvalidModel, "it is stored in '{}', which is outside the model's folder", location);
   }
   return real;

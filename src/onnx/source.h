@@ -18,10 +18,16 @@ class Source {
   Source(const std::filesystem::path& file, const std::filesystem::path& data_folder);
   Source(Bytes bytes, const std::filesystem::path& data_folder);
 
-  /// The same source for reading again later, when the caller's memory or working folder may be gone.
-  Source kept() const;
-  void require_unchanged() const;
+  /// Gives the same source later, when the caller's working folder may be another. It throws if the file has changed.
+  using Reopener = std::function<Source()>;
 
+  /// One that holds the file open, or a copy of the caller's memory.
+  Reopener kept() const;
+
+  /// One that holds nothing, and so needs the file, or the caller's memory, to stay.
+  Reopener remembered() const;
+
+  bool is_file() const { return file_ != nullptr; }
   Bytes bytes() const { return bytes_; }
 
   /// For messages: "'model.onnx'" or "the model in memory".
@@ -34,14 +40,16 @@ class Source {
   ByteReader external_reader(const std::string& location, uint64_t offset, uint64_t size) const;
 
  private:
+  Source anchored() const;
+  void require_version(const File::Version& version) const;
   std::filesystem::path find_external(const std::string& location) const;
 
   std::string name_;
+  std::filesystem::path real_file_;
   std::shared_ptr<File> file_;
   std::shared_ptr<const std::vector<std::byte>> copy_;
   Bytes bytes_;
   std::filesystem::path folder_;
-  std::filesystem::path link_target_folder_;
 };
 
 }  // namespace ortolan::onnx

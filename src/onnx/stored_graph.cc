@@ -8,13 +8,15 @@ std::string string_in(Bytes message, uint64_t number) {
   return field ? field->string() : "";
 }
 
-std::set<std::string> free_names(const StoredGraph& graph, const StoredAttributes& arguments, int depth) {
+std::set<std::string> free_names(const StoredGraph& graph, const StoredAttributes& arguments, int depth,
+                                 Expansion& expansion) {
   enum { kPortName = 1, kTensorName = 8, kSparseValues = 1 };
   std::set<std::string> names;
   for (const Bytes output : graph.outputs) names.insert(string_in(output, kPortName));
   for (const StoredNode& node : graph.nodes) {
     names.insert(node.inputs.begin(), node.inputs.end());
-    names.merge(captures_of(node, arguments, depth));
+    if (!arguments.empty()) expansion.add(node);
+    names.merge(captures_of(node, arguments, depth, expansion));
   }
 
   names.erase("");
@@ -62,18 +64,44 @@ std::map<std::string, Bytes> StoredGraph::index_declarations() const {
   return index;
 }
 
+Expansion::Expansion(size_t file_bytes) : most_bytes_((size_t{256} << 20) + kDeepestNesting * file_bytes) {}
+
+void Expansion::add(const StoredFunction& called) {
+  for (const Bytes node : called.nodes) add_bytes(node.size());
+  for (const Texts* names : {&called.inputs, &called.outputs}) {
+    for (const std::string& name : *names) add_bytes(sizeof name + name.size());
+  }
+  for (const auto& [name, value] : called.defaults) add_bytes(sizeof name + name.size());
+  for (const auto& [domain, version] : called.opsets) add_bytes(sizeof domain + domain.size());
+}
+
+void Expansion::add(const StoredNode& node) {
+  constexpr int64_t kMostNodes = 1'000'000;
+  if (++nodes_ > kMostNodes)
+    fail(ErrorKind::Unsupported, "the model's functions expand to more than {} nodes", kMostNodes);
+  add_bytes((node.inputs.size() + node.outputs.size()) * sizeof(std::string));
+  for (const auto& [name, attribute] : node.attributes) add_bytes(attribute.size());
+}
+
+void Expansion::add_bytes(size_t bytes) {
+  bytes_ += bytes;
+  if (bytes_ > most_bytes_)
+    fail(ErrorKind::Unsupported, "the model's functions expand to more than {} bytes", most_bytes_);
+}
+
 void check_nesting(int depth) {
   if (depth > kDeepestNesting)
     fail(ErrorKind::Unsupported, "subgraphs and functions nest more than {} deep", kDeepestNesting);
 }
 
-std::set<std::string> captures_of(const StoredNode& node, const StoredAttributes& arguments, int depth) {
+std::set<std::string> captures_of(const StoredNode& node, const StoredAttributes& arguments, int depth,
+                                  Expansion& expansion) {
   std::set<std::string> names;
   for (const auto& [name, attribute] : node.attributes) {
     const std::optional<Bytes> graph = graph_in(attribute);
     if (!graph) continue;
     check_nesting(depth + 1);
-    names.merge(free_names({*graph, arguments}, arguments, depth + 1));
+    names.merge(free_names({*graph, arguments}, arguments, depth + 1, expansion));
   }
   return names;
 }

@@ -26,10 +26,27 @@ struct StoredGraph {
   std::vector<Bytes> declarations;  // Of its outputs and inner values.
 };
 
+/// Functions that call each other, or pass graphs on, can make a small file stand for a model of any size. These throw
+/// once that passes a limit.
+class Expansion {
+ public:
+  explicit Expansion(size_t file_bytes);
+
+  void add(const StoredFunction& called);
+  void add(const StoredNode& node);
+  void add_bytes(size_t bytes);
+
+ private:
+  size_t most_bytes_;
+  size_t bytes_ = 0;
+  int64_t nodes_ = 0;
+};
+
 /// Throws if `depth` is beyond the limit.
 void check_nesting(int depth);
 
 /// The names that a node's subgraphs read from the graphs around them.
-std::set<std::string> captures_of(const StoredNode& node, const StoredAttributes& arguments, int depth);
+std::set<std::string> captures_of(const StoredNode& node, const StoredAttributes& arguments, int depth,
+                                  Expansion& expansion);
 
 }  // namespace ortolan::onnx

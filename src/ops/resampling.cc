@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/budget.h"
 #include "base/convert.h"
 #include "ops/blend.h"
 
@@ -79,7 +80,9 @@ double Resampling::filter(double distance) const {
 AxisSamples Resampling::sample(const ResizedAxis& axis) const {
   // Antialiasing widens the filter by the factor of the shrinking.
   const double squeeze = antialiases_ ? std::min(axis.scale, 1.0) : 1;
-  const auto radius = static_cast<int64_t>(std::ceil((mode_ == Mode::Cubic ? 2 : 1) / squeeze));
+  const double reach = is_nearest() ? 1 : std::ceil((mode_ == Mode::Cubic ? 2 : 1) / squeeze);
+  require_room(2 * reach * static_cast<double>(axis.output) * (sizeof(int64_t) + sizeof(double)));
+  const auto radius = static_cast<int64_t>(reach);
   const auto clamped = [&](int64_t index) { return std::clamp<int64_t>(index, 0, axis.input - 1); };
 
   AxisSamples samples{is_nearest() ? 1 : 2 * radius, {}, {}, {}};

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/leaf_mutex.h"
 #include "base/memory.h"
 #include "ort/key_values.h"
 #include "ort/table.h"
@@ -81,7 +82,7 @@ class Heap : public OrtAllocator, public std::enable_shared_from_this<Heap> {
   std::atomic<size_t> in_use_ = 0;
   std::atomic<size_t> peak_ = 0;
   std::atomic<size_t> count_ = 0;
-  std::mutex mutex_;
+  LeafMutex mutex_;
   int handles_ = 0;
   std::shared_ptr<Heap> self_;
 };

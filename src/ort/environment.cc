@@ -1,14 +1,13 @@
 #include "ort/environment.h"
 
-#include <mutex>
-
+#include "base/leaf_mutex.h"
 #include "ort/key_values.h"
 #include "ort/providers.h"
 #include "ort/table.h"
 
 /// There is one at a time. Creating another only counts a reference to it.
 struct OrtEnv {
-  mutable std::mutex mutex;
+  mutable ortolan::LeafMutex mutex;
   int references = 0;
   ortolan::ort::Environment settings;
 };

@@ -1,5 +1,7 @@
 #include "ort/options.h"
 
+#include <charconv>
+
 #include "ort/table.h"
 #include "ort/values.h"
 
@@ -112,7 +114,7 @@ void add_run_option_slots(Table& api) {
           [](OrtRunOptions& options, const std::string& prefix) { options.profile_prefix = prefix; });
   api.add("RunOptionsDisableProfiling", [](OrtRunOptions& options) { options.profile_prefix.reset(); });
   api.add("AddRunConfigEntry", [](OrtRunOptions& options, const std::string& key, const std::string& value) {
-    options.config.add(key, value);
+    options.add_config(key, value);
   });
   api.add_plain("GetRunConfigEntry", [](const OrtRunOptions& options, const std::string& key) {
     return value_for(options.config.entries, key);
@@ -145,3 +147,16 @@ void add_option_slots(Table& api) {
 }
 
 }  // namespace ortolan::ort
+
+void OrtRunOptions::add_config(const std::string& key, const std::string& value) {
+  const auto positive = [&]<class Number>(Number number, const char* unit) {
+    const char* end = value.data() + value.size();
+    const bool is_number = std::from_chars(value.data(), end, number).ptr == end;
+    ortolan::ort::require_argument(is_number && number > 0, "{} is '{}', but must be a positive number of {}", key,
+                                   value, unit);
+    return number;
+  };
+  if (key == "ortolan.timeout") timeout = std::chrono::duration<double>(positive(0.0, "seconds"));
+  if (key == "ortolan.memory_limit") memory_limit = positive(size_t{0}, "bytes");
+  config.add(key, value);
+}

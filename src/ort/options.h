@@ -45,9 +45,14 @@ struct OrtSessionOptions {
 };
 
 struct OrtRunOptions {
+  /// Also takes up the limits that are ours.
+  void add_config(const std::string& key, const std::string& value);
+
   ortolan::ort::SharedFlag terminate = std::make_shared<std::atomic<bool>>();
   ortolan::ort::Config config;
   std::optional<std::string> profile_prefix;
+  std::optional<std::chrono::duration<double>> timeout;
+  std::optional<size_t> memory_limit;
   std::string tag;
   int log_level = -1;
   int log_verbosity = 0;

@@ -1,6 +1,7 @@
 #include "ort/run_queue.h"
 
 #include <thread>
+#include <utility>
 
 namespace ortolan::ort {
 namespace {
@@ -10,6 +11,7 @@ thread_local const RunQueue* queue_of_thread = nullptr;
 }  // namespace
 
 void RunQueue::post(std::function<void()> job) {
+  forget_parents_jobs();
   const std::scoped_lock lock(mutex_);
   if (threads_ < most_threads_) {
     std::thread([self = shared_from_this()] { self->work(); }).detach();
@@ -19,9 +21,18 @@ void RunQueue::post(std::function<void()> job) {
 }
 
 void RunQueue::finish() {
+  forget_parents_jobs();
   if (queue_of_thread == this) return;
   std::unique_lock lock(mutex_);
   finished_.wait(lock, [&] { return threads_ == 0; });
+}
+
+void RunQueue::forget_parents_jobs() {
+  std::deque<std::function<void()>> forgotten;  // They are destroyed after the lock is given up.
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(process_, process_id()) == process_id()) return;
+  forgotten.swap(jobs_);
+  threads_ = 0;
 }
 
 void RunQueue::work() {

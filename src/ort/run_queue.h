@@ -4,7 +4,9 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
+
+#include "base/leaf_mutex.h"
+#include "base/process.h"
 
 namespace ortolan::ort {
 
@@ -22,11 +24,15 @@ class RunQueue : public std::enable_shared_from_this<RunQueue> {
  private:
   void work();
 
+  /// A forked child has none of the threads, and owes none of the runs.
+  void forget_parents_jobs();
+
   int most_threads_;
-  std::mutex mutex_;
-  std::condition_variable finished_;
+  LeafMutex mutex_;
+  std::condition_variable_any finished_;
   std::deque<std::function<void()>> jobs_;
   int threads_ = 0;
+  int process_ = process_id();
 };
 
 }  // namespace ortolan::ort

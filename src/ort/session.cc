@@ -145,22 +145,30 @@ void Session::save_model(const Source& source, const OrtSessionOptions& options)
   warnings_.push_back(text("'{}' is a plain copy of the model, since Ortolan optimises only in memory", to.string()));
 }
 
-void Session::run(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs,
-                  const OrtRunOptions* options) const {
+void Session::run(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs, const OrtRunOptions* options,
+                  RunOptions own) const {
   std::optional<Trace> own_trace;
   if (options != nullptr && options->profile_prefix) own_trace.emplace(*options->profile_prefix);
   Trace* const trace = own_trace ? &*own_trace : trace_.get();
   const bool is_traced = trace != nullptr && !trace->has_ended();
   const auto start = is_traced ? Trace::Clock::now() : Trace::Clock::time_point();
   std::vector<StepProfile> steps;
+  std::vector<std::string> warnings;
+  if (is_traced) own.profile = &steps;
+  if (own.warnings == nullptr) own.warnings = &warnings;
+  if (options != nullptr) {
+    own.stop = options->terminate.get();
+    own.timeout = options->timeout;
+    own.memory_limit = options->memory_limit;
+  }
   try {
     std::optional<DenormalsAsZero> flushing;
     if (threading_.denormals_as_zero) flushing.emplace();
-    model_.run_into(inputs, outputs,
-                    {options != nullptr ? options->terminate.get() : nullptr, is_traced ? &steps : nullptr});
+    model_.run_into(inputs, outputs, own);
   } catch (const Error& error) {
     throw failure_to_run(error, model_, inputs, outputs);
   }
+  for (const std::string& warning : warnings) logger_.log(OrtLoggingLevel::Warning, warning);
   if (is_traced) trace->add("model_run", start, steps);
   if (own_trace) own_trace->end();
   report_run(options);

@@ -33,8 +33,9 @@ class Session {
   /// Null unless it is being profiled.
   Trace* trace() const { return trace_.get(); }
 
-  /// As Model::run_into().
-  void run(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs, const OrtRunOptions* options) const;
+  /// As Model::run_into(), with what `options` asks for added to `own`. Warnings are logged, unless `own` takes them.
+  void run(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs, const OrtRunOptions* options,
+           RunOptions own = {}) const;
 
  private:
   Model load(const Source& source, const OrtSessionOptions& options) const;

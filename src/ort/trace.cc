@@ -60,10 +60,12 @@ void Trace::add(const std::string& name, Clock::time_point start, const std::vec
 }
 
 std::string Trace::end() {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (has_ended_) return "";
   const std::string contents = text("[\n{}\n]\n", events_);
+  lock.unlock();
   write_whole_file(file_, std::as_bytes(std::span(contents)));
+  lock.lock();
   has_ended_ = true;
   events_ = std::string();
   return file_;

@@ -4,7 +4,8 @@
 #include <ortolan/options.h>
 
 #include <chrono>
-#include <mutex>
+
+#include "base/leaf_mutex.h"
 
 namespace ortolan::ort {
 
@@ -31,7 +32,7 @@ class Trace {
   Clock::time_point start_ = Clock::now();
   std::chrono::system_clock::time_point start_date_ = std::chrono::system_clock::now();
   std::string file_;
-  std::mutex mutex_;
+  LeafMutex mutex_;
   std::string events_;
   std::atomic<bool> has_ended_ = false;
 };

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <unordered_map>
 
 #include "base/convert.h"
@@ -5,6 +6,7 @@
 #include "graph/pattern.h"
 #include "graph/symbols.h"
 #include "kernels/copy.h"
+#include "ops/product.h"
 #include "ops/shape_queries.h"
 #include "rewrite/rewrite.h"
 
@@ -16,10 +18,24 @@ namespace {
 constexpr double kMostGrowthPerNode = 1 << 18;
 constexpr double kMostGrowthInAll = 1 << 24;
 
+// Nor may it take long: this many steps in all, and a few more for each element of the model's own constants.
+constexpr double kMostWork = 1 << 28;
+constexpr double kWorkPerConstant = 16;
+
 double count_of(const Value& value) {
   double count = 1;
   for (const Dim& size : *value.info.shape) count *= static_cast<double>(size.number());
   return count;
+}
+
+/// At most how many steps it takes to make `made` elements from inputs of up to `largest`.
+double work_of(const Node& node, double made, double largest) {
+  constexpr std::array kQuadratic{"Attention", "Det", "GRU", "LSTM", "LinearAttention", "RNN", "RoiAlign"};
+  constexpr double kProductsPerStep = 16;
+  if (node.type == "MatMul" || node.type == "Gemm") return made + largest * std::sqrt(made) / kProductsPerStep;
+  const bool is_quadratic = node.as<Product>() != nullptr || node.type.ends_with("Pool") ||
+                            node.type.starts_with("ai.onnx.ml.") || std::ranges::count(kQuadratic, node.type) > 0;
+  return is_quadratic ? made * largest : made + largest;
 }
 
 /// The input that the node's only used output is a plain copy of, or null.
@@ -48,7 +64,11 @@ Tensor tensor_of_contents(const TensorInfo& info) {
 class Simplifier {
  public:
   Simplifier(const Lowering& lowering, Threads threads)
-      : graph_(lowering.graph()), threads_(threads), symbols_(lowering.symbols()) {}
+      : graph_(lowering.graph()), threads_(threads), symbols_(lowering.symbols()) {
+    for (const Value& value : graph_.values()) {
+      if (value.is_constant()) work_left_ += kWorkPerConstant * count_of(value);
+    }
+  }
 
   void visit(Node& node) {
     if (Value* input = unchanged_input(node)) return graph_.replace(node.output(), *input);
@@ -81,6 +101,9 @@ class Simplifier {
     // Another form of a weight, such as its transpose, is worth having even if the first is still needed.
     const double growth = made <= largest ? 0 : made - freed;
     if (growth > kMostGrowthPerNode || total_growth_ + growth > kMostGrowthInAll) return false;
+    const double work = work_of(node, made, largest);
+    if (work > work_left_) return false;
+    work_left_ -= work;
 
     std::optional<std::vector<Tensor>> outputs = compute(node);
     if (!outputs) return false;
@@ -129,6 +152,7 @@ class Simplifier {
   Threads threads_;
   const Symbols& symbols_;
   double total_growth_ = 0;
+  double work_left_ = kMostWork;
   std::unordered_map<std::string, Value*> expressions_;
 };
 

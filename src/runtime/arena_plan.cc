@@ -4,15 +4,12 @@
 #include <queue>
 #include <vector>
 
+#include "base/fail.h"
 #include "base/integers.h"
 #include "base/memory.h"
 
 namespace ortolan {
 namespace {
-
-size_t padded_size(const Lifetime& buffer) {
-  return round_up(static_cast<int64_t>(buffer.bytes), kAlignment);
-}
 
 /// The gaps below the top of the arena, in order of address.
 class FreeList {
@@ -62,7 +59,10 @@ class FreeList {
 
 }  // namespace
 
-size_t plan_arena(std::span<Lifetime> buffers) {
+size_t plan_arena(std::span<Lifetime> buffers, size_t gap) {
+  const auto padded_size = [=](const Lifetime& buffer) {
+    return round_up(static_cast<int64_t>(buffer.bytes + gap), kAlignment);
+  };
   const auto ends_later = [](const Lifetime* a, const Lifetime* b) { return a->last > b->last; };
   std::priority_queue<const Lifetime*, std::vector<const Lifetime*>, decltype(ends_later)> alive;
   FreeList free;
@@ -73,6 +73,8 @@ size_t plan_arena(std::span<Lifetime> buffers) {
     }
     buffer.offset = free.take(padded_size(buffer));
     alive.push(&buffer);
+    constexpr size_t kFarFromOverflow = size_t{1} << 60;
+    if (free.top() > kFarFromOverflow) fail(ErrorKind::OutOfMemory, "the tensors are too large for any memory");
   }
   return free.top();
 }

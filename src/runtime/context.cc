@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/stop.h"
 #include "graph/evaluate.h"
 
 namespace ortolan {
@@ -9,8 +10,7 @@ namespace ortolan {
 std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
                                  Threads threads, const StepObserver& observer) {
   const std::vector<Value*>& ports = plan_.graph().inputs();
-  const StopFlag stop;
-  stop.check();
+  check_for_stop();
   try {
     for (size_t index = 0; index < destinations.size(); ++index) {
       if (destinations[index] != nullptr) live_[plan_.graph().outputs()[index]->id] = *destinations[index];
@@ -21,7 +21,7 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::spa
       Segment& segment = segment_at(next);
       if (segment.end == next) {
         const Node& node = *plan_.nodes()[next++];
-        stop.check();
+        check_for_stop();
         run_unplanned(node, threads, observer);
         for (const Value* value : node.inputs) release_if_done(value, next);
         for (const Value* value : node.outputs) release_if_done(value, next);
@@ -29,7 +29,7 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::spa
       }
       provide_memory(segment);
       needed_bytes = std::max(needed_bytes, segment.arena_bytes);
-      segment.run(live_, arena_.get(), threads, observer, stop);
+      segment.run(live_, arena_.get(), threads, observer);
       next = segment.end;
       for (const Segment::Input& input : segment.inputs) release_if_done(input.value, next);
     }

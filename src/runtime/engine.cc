@@ -3,7 +3,9 @@
 #include <chrono>
 #include <cstdlib>
 
+#include "base/budget.h"
 #include "base/processor.h"
+#include "base/stop.h"
 #include "kernels/kernels.h"
 #include "ops/custom.h"
 #include "ops/operators.h"
@@ -60,7 +62,7 @@ StepObserver observer_for(std::vector<StepProfile>* steps) {
 }  // namespace
 
 std::shared_ptr<const Model::Engine> Model::Engine::load(const onnx::Source& source, const Options& options,
-                                                         const std::set<std::string>& fed) {
+                                                         const onnx::ExtraPorts& extra) {
   kernels();  // A wrong ORTOLAN_ISA is reported here, and not as some node's fault.
   if (options.threads < 0)
     fail(ErrorKind::InvalidArgument, "the thread count is {}; 0 means all cores", options.threads);
@@ -69,9 +71,14 @@ std::shared_ptr<const Model::Engine> Model::Engine::load(const onnx::Source& sou
     if (!options.operators.empty()) extended = standard_operators();
     for (const auto& [name, custom] : options.operators) add_custom_operator(*extended, name, custom);
     const Registry& registry = extended ? *extended : standard_operators();
-    const auto engine = std::make_shared<Engine>(onnx::read_model({source, registry, options, fed}), options);
-    if (fed.empty() && !engine->optional_inputs().empty())
-      engine->variants_ = std::make_unique<Variants>(source.kept(), options);
+    const auto engine = std::make_shared<Engine>(onnx::read_model({source, registry, options, extra}), options);
+    if (!extra.empty()) return engine;
+    const bool lasts = source.is_file() || options.bytes_outlive_model;
+    const bool must_keep = !engine->optional_inputs().empty() && (source.is_file() || !options.bytes_outlive_model);
+    if (must_keep || lasts) {
+      engine->variants_.reopen = must_keep ? source.kept() : source.remembered();
+      engine->variants_.options = options;
+    }
     return engine;
   };
   return with_context([&] { return text("cannot load {}", source.name()); },
@@ -84,49 +91,81 @@ Model::Engine::Engine(onnx::StoredModel stored, const Options& options)
       inputs_(std::move(stored.inputs), "input"),
       optional_inputs_(std::move(stored.optional_inputs), "input"),
       outputs_(completed(std::move(stored.outputs), runner_), "output"),
-      metadata_(std::move(stored.metadata)) {}
+      named_axes_(inputs_.all()),
+      metadata_(std::move(stored.metadata)),
+      value_names_(std::move(stored.value_names)) {}
 
-std::shared_ptr<const Model::Engine> Model::Engine::variant_for(const std::vector<NamedTensor>& inputs) const {
-  constexpr size_t kMostVariants = 16;
-  if (!variants_) return nullptr;
-  std::set<std::string> fed;
-  for (const NamedTensor& input : inputs) {
-    if (optional_inputs_.has(input.name)) fed.insert(input.name);
+onnx::ExtraPorts Model::Engine::extra_ports(const std::vector<NamedTensor>& inputs,
+                                            std::span<const NamedTensor> outputs) const {
+  onnx::ExtraPorts extra;
+  if (!optional_inputs().empty()) {
+    for (const NamedTensor& input : inputs) {
+      if (optional_inputs_.has(input.name)) extra.fed.insert(input.name);
+    }
   }
-  if (fed.empty()) return nullptr;
+  for (const NamedTensor& output : outputs) {
+    if (!outputs_.has(output.name) && value_names_.contains(output.name)) extra.fetched.insert(output.name);
+  }
+  return extra;
+}
 
-  const std::scoped_lock lock(variants_->mutex);
-  auto& engines = variants_->engines;
-  if (const auto found = engines.find(fed); found != engines.end()) return found->second;
-  variants_->source.require_unchanged();
-  if (engines.size() == kMostVariants) engines.erase(engines.begin());
-  return engines.emplace(fed, load(variants_->source, variants_->options, fed)).first->second;
+std::shared_ptr<const Model::Engine> Model::Engine::variant_with(const onnx::ExtraPorts& extra) const {
+  constexpr size_t kMostVariants = 16;
+  if (!variants_.reopen) {
+    fail(ErrorKind::InvalidArgument,
+         "'{}' is an inner value, and fetching one reads the model again; load it from a file, or set "
+         "Options::bytes_outlive_model",
+         *extra.fetched.begin());
+  }
+  auto& engines = variants_.engines;
+  {
+    const std::scoped_lock lock(variants_.mutex);
+    for (const auto& [ports, engine] : engines) {
+      if (ports == extra) return engine;
+    }
+  }
+  std::shared_ptr<const Engine> engine = load(variants_.reopen(), variants_.options, extra);
+  std::shared_ptr<const Engine> oldest;  // It is destroyed after the lock is given up.
+  const std::scoped_lock lock(variants_.mutex);
+  if (engines.size() == kMostVariants) {
+    oldest = std::move(engines.front().second);
+    engines.erase(engines.begin());
+  }
+  engines.emplace_back(extra, engine);
+  return engine;
 }
 
 void Model::Engine::run(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs,
                         const RunOptions& options) const {
-  if (const std::shared_ptr<const Engine> variant = variant_for(inputs)) return variant->run(inputs, outputs, options);
+  with_own_errors([&] {
+    const onnx::ExtraPorts extra = extra_ports(inputs, outputs);
+    extra.empty() ? run_as_compiled(inputs, outputs, options)
+                  : variant_with(extra)->run_as_compiled(inputs, outputs, options);
+  });
+}
 
+void Model::Engine::run_as_compiled(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs,
+                                    const RunOptions& options) const {
   SmallVector<size_t> chosen;
   for (const NamedTensor& output : outputs) chosen.push_back(outputs_.index_of(output.name));
   const SmallVector<const Tensor*> arranged = inputs_.arrange(inputs);
+  if (options.warnings != nullptr) named_axes_.compare(arranged, *options.warnings);
   SmallVector<const Tensor*> destinations(outputs_.all().size(), nullptr);
   for (size_t index = 0; index < outputs.size(); ++index) {
     const std::optional<size_t> updated = runner_.plan().input_updated_by(chosen[index]);
     if (can_write_directly(outputs[index], arranged, updated)) destinations[chosen[index]] = &outputs[index].tensor;
   }
 
-  const StopFlag::Scope stop(options.stop);
+  StopScope stop(options);
+  const BudgetScope budget(options.memory_limit);
   const CallerScope caller;
-  with_own_errors([&] {
-    std::vector<Tensor> results = runner_.run(arranged, destinations, threads_, observer_for(options.profile));
-    // All are detached before any is delivered, since one may be a view of an input that another overwrites.
-    for (const size_t index : chosen) {
-      if (destinations[index] == nullptr || destinations[index]->data() != results[index].data())
-        detach(results[index], threads_);
-    }
-    for (size_t index = 0; index < outputs.size(); ++index) deliver(results[chosen[index]], outputs[index], threads_);
-  });
+  std::vector<Tensor> results = runner_.run(arranged, destinations, threads_, observer_for(options.profile));
+  // All are detached before any is delivered, since one may be a view of an input that another overwrites.
+  for (const size_t index : chosen) {
+    if (destinations[index] == nullptr || destinations[index]->data() != results[index].data())
+      detach(results[index], threads_);
+  }
+  for (size_t index = 0; index < outputs.size(); ++index) deliver(results[chosen[index]], outputs[index], threads_);
 }
 
 }  // namespace ortolan

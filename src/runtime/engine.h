@@ -9,9 +9,8 @@ namespace ortolan {
 /// What is behind a Model.
 class Model::Engine {
  public:
-  /// The optional inputs that are named in `fed` become ordinary ones.
   static std::shared_ptr<const Engine> load(const onnx::Source& source, const Options& options,
-                                            const std::set<std::string>& fed = {});
+                                            const onnx::ExtraPorts& extra = {});
 
   Engine(onnx::StoredModel stored, const Options& options);
 
@@ -24,26 +23,29 @@ class Model::Engine {
   void run(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs, const RunOptions& options) const;
 
  private:
-  /// The model is compiled with its optional inputs as constants, and again for each set of them that a caller feeds.
+  /// The model is compiled with its optional inputs as constants and its inner values fused away, and again for each
+  /// set of them that a caller feeds or fetches.
   struct Variants {
-    Variants(onnx::Source source, Options options) : source(std::move(source)), options(std::move(options)) {}
-
-    onnx::Source source;
+    onnx::Source::Reopener reopen;  // Null for memory that is gone.
     Options options;
-    std::mutex mutex;
-    std::map<std::set<std::string>, std::shared_ptr<const Engine>> engines;
+    LeafMutex mutex;
+    std::vector<std::pair<onnx::ExtraPorts, std::shared_ptr<const Engine>>> engines;
   };
 
-  /// Null unless `inputs` has optional ones.
-  std::shared_ptr<const Engine> variant_for(const std::vector<NamedTensor>& inputs) const;
+  onnx::ExtraPorts extra_ports(const std::vector<NamedTensor>& inputs, std::span<const NamedTensor> outputs) const;
+  std::shared_ptr<const Engine> variant_with(const onnx::ExtraPorts& extra) const;
+  void run_as_compiled(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs,
+                       const RunOptions& options) const;
 
   Threads threads_;
   Runner runner_;
   Ports inputs_;
   Ports optional_inputs_;
   Ports outputs_;
+  NamedAxes named_axes_;
   Metadata metadata_;
-  std::unique_ptr<Variants> variants_;
+  std::unordered_set<std::string> value_names_;
+  mutable Variants variants_;
 };
 
 }  // namespace ortolan

@@ -1,8 +1,5 @@
 #include "runtime/plan.h"
 
-#include <unordered_map>
-
-#include "graph/symbols.h"
 #include "ops/operators.h"
 #include "rewrite/rewrite.h"
 #include "runtime/cuts.h"
@@ -13,8 +10,15 @@ namespace ortolan {
 
 Plan::Plan(Graph graph, const Setting& setting) : graph_(std::move(graph)), setting_(setting) {
   const auto compile = [&](Graph body) {
-    return std::make_shared<Runner>(
-        std::move(body), Setting{setting.rewrites, setting.precision, setting.threads, setting.allocator, true});
+    // A loop's body may be compiled several times, and so may each loop within it, every time.
+    constexpr int64_t kMostNodes = 2'000'000;
+    constexpr int64_t kNodesWorthAGraph = 20;
+    *setting.subgraph_nodes += std::ssize(body.nodes()) + kNodesWorthAGraph;
+    if (*setting.subgraph_nodes > kMostNodes)
+      fail(ErrorKind::InvalidModel, "the model's subgraphs come to more than {} nodes", kMostNodes);
+    Setting inner = setting;
+    inner.is_subgraph = true;
+    return std::make_shared<Runner>(std::move(body), inner);
   };
   Lowering lowering(graph_, {standard_operators(), compile, setting.is_subgraph});
   if (setting.rewrites) {
@@ -57,32 +61,6 @@ std::optional<size_t> Plan::input_updated_by(size_t output) const {
   const auto found = std::ranges::find(graph_.inputs(), old);
   if (found == graph_.inputs().end() || old->use_count - usage(*old).shape_readers > 1) return std::nullopt;
   return found - graph_.inputs().begin();
-}
-
-void Plan::check_as_written(std::span<const Tensor* const> inputs) const {
-  std::unordered_map<const Value*, TensorInfo> infos;
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    TensorInfo& info = infos[graph_.inputs()[index]] = TensorInfo::of(*inputs[index]);
-    if (inputs[index]->element_count() > kMostFollowedElements) info.data = {};
-  }
-  const auto known_inputs = [&](const Node& node) {
-    SmallVector<const TensorInfo*> known;
-    for (const Value* input : node.inputs) {
-      const auto found = infos.find(input);
-      known.push_back(found != infos.end() ? &found->second : input != nullptr ? &input->info : nullptr);
-    }
-    return Inputs(std::move(known));
-  };
-
-  for (const Node& node : written_nodes_) {
-    if (node.output().info.data) continue;  // It was folded.
-    SmallVector<TensorInfo*> results;
-    for (const Value* output : node.outputs)
-      results.push_back(&(infos[output] = {output->info.type, std::nullopt, std::nullopt, output->info.item}));
-    Inference inference(known_inputs(node), std::move(results));
-    const Node& own = node.origin ? *node.origin : node;
-    at_node(own, known_inputs(own), [&] { infer_shapes_and_contents(*node.op, inference); });
-  }
 }
 
 }  // namespace ortolan

@@ -25,6 +25,7 @@ class Plan {
     Threads threads;
     UserAllocator allocator;
     bool is_subgraph = false;
+    std::shared_ptr<int64_t> subgraph_nodes = std::make_shared<int64_t>();  // Compiled so far, in the whole model.
   };
 
   Plan(Graph graph, const Setting& setting);
@@ -42,9 +43,8 @@ class Plan {
   /// The input, if there is one, whose memory that output may have without any copy: a cache that grows in place.
   std::optional<size_t> input_updated_by(size_t output) const;
 
-  /// Throws the error that the graph as it was written gives for inputs of these shapes, if any. A fused node is not
-  /// the user's, so this is how a failure gets reported in the model's own terms.
-  void check_as_written(std::span<const Tensor* const> inputs) const;
+  /// From before any rewrite, for explaining errors.
+  std::span<const Node> written_nodes() const { return written_nodes_; }
 
  private:
   void index_nodes();

@@ -126,4 +126,30 @@ SmallVector<const Tensor*> Ports::arrange(const std::vector<NamedTensor>& tensor
   return arranged;
 }
 
+NamedAxes::NamedAxes(const std::vector<Port>& inputs) : ports_(inputs) {
+  std::unordered_map<std::string_view, Place> firsts;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    if (!inputs[input].dimensions || inputs[input].is_optional) continue;
+    for (size_t axis = 0; axis < inputs[input].dimensions->size(); ++axis) {
+      const Dimension& dimension = (*inputs[input].dimensions)[axis];
+      if (dimension.size || dimension.name.empty() || dimension.name == "?") continue;
+      const Place first = firsts.emplace(dimension.name, Place{input, axis}).first->second;
+      if (first.input != input) twins_.emplace_back(first, Place{input, axis});
+    }
+  }
+}
+
+void NamedAxes::compare(std::span<const Tensor* const> inputs, std::vector<std::string>& warnings) const {
+  if (has_warned_.load(std::memory_order_relaxed)) return;
+  const auto size_at = [&](const Place& place) { return inputs[place.input]->shape()[place.axis]; };
+  for (const auto& [first, second] : twins_) {
+    if (size_at(first) == size_at(second) || has_warned_.exchange(true)) continue;
+    warnings.push_back(
+        text("the model gives the name '{}' to axis {} of input '{}' and to axis {} of input '{}', but their sizes are "
+             "{} and {}",
+             (*ports_[first.input].dimensions)[first.axis].name, first.axis, ports_[first.input].name, second.axis,
+             ports_[second.input].name, size_at(first), size_at(second)));
+  }
+}
+
 }  // namespace ortolan

@@ -31,4 +31,23 @@ class Ports {
   std::unordered_map<std::string, size_t> indices_;
 };
 
+/// The axes of different inputs that have one name. A model may broadcast if they differ, but that is seldom meant.
+class NamedAxes {
+ public:
+  explicit NamedAxes(const std::vector<Port>& inputs);
+
+  /// Adds a warning the first time that two differ.
+  void compare(std::span<const Tensor* const> inputs, std::vector<std::string>& warnings) const;
+
+ private:
+  struct Place {
+    size_t input;
+    size_t axis;
+  };
+
+  const std::vector<Port>& ports_;
+  std::vector<std::pair<Place, Place>> twins_;
+  mutable std::atomic<bool> has_warned_ = false;
+};
+
 }  // namespace ortolan

@@ -1,5 +1,7 @@
 #include "runtime/runner.h"
 
+#include "runtime/diagnosis.h"
+
 namespace ortolan {
 
 std::vector<Tensor> Runner::run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
@@ -11,7 +13,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor* const> inputs, std::span
     return outputs;
   } catch (const Error& error) {
     give_back(std::move(context));
-    if (error.kind() != ErrorKind::Stopped) plan_.check_as_written(inputs);
+    if (error.kind() != ErrorKind::Stopped) check_as_written(plan_.graph(), plan_.written_nodes(), inputs);
     throw;
   }
 }

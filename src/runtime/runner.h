@@ -1,7 +1,6 @@
 #pragma once
 
-#include <mutex>
-
+#include "base/leaf_mutex.h"
 #include "runtime/context.h"
 
 namespace ortolan {
@@ -25,7 +24,7 @@ class Runner final : public Body {
   void give_back(std::unique_ptr<Context> context) const;
 
   Plan plan_;
-  mutable std::mutex mutex_;
+  mutable LeafMutex mutex_;
   mutable std::vector<std::unique_ptr<Context>> idle_contexts_;
 };
 

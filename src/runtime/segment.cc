@@ -3,6 +3,9 @@
 #include <chrono>
 #include <cstring>
 
+#include "base/stop.h"
+#include "runtime/diagnosis.h"
+
 namespace ortolan {
 namespace {
 
@@ -19,7 +22,8 @@ namespace {
     inputs.push_back(&infos.emplace_back(TensorInfo{input->info.type, Dims(sizes, sizes + rank)}));
     sizes += rank;
   }
-  fail_at(*step.origin->node, Inputs(inputs), error);
+  const std::string sources = error.kind() == ErrorKind::Computation ? sources_of_indices(*step.origin->node) : "";
+  fail_at(*step.origin->node, Inputs(inputs), Error(error.kind(), error.what() + sources));
 }
 
 }  // namespace
@@ -35,8 +39,7 @@ bool Segment::fits(const LiveTensors& live) const {
   });
 }
 
-void Segment::run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer,
-                  StopFlag stop) {
+void Segment::run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer) {
   for (const auto& [view, value_id] : outer_views) {
     view->data = static_cast<std::byte*>(const_cast<void*>(live[value_id].data())) + view->offset;
   }
@@ -45,8 +48,11 @@ void Segment::run(const LiveTensors& live, std::byte* arena, Threads threads, co
     current_arena = arena;
   }
 
+  StopScope* const stop = StopScope::of_thread();
+  const ArenaGuard guard(arena, arena_bytes, guarded_buffers);
   for (const BoundStep& step : steps) {
-    stop.check();
+    check_for_stop(stop);
+    guard.admit_only_live_buffers(step.time);
     const auto start = observer ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
     try {
       step.run(threads);

@@ -7,8 +7,8 @@
 #include <deque>
 
 #include "graph/binder.h"
+#include "runtime/arena_plan.h"
 #include "runtime/plan.h"
-#include "runtime/stop.h"
 
 namespace ortolan {
 
@@ -56,13 +56,14 @@ struct Segment {
     Step run;
     StepNote note;
     const Origin* origin;
+    size_t time;  // As in the lifetimes of buffers.
   };
 
   /// Whether it was bound for tensors like these.
   bool fits(const LiveTensors& live) const;
 
   /// `live` has tensors for its outputs, and `arena` has at least `arena_bytes`.
-  void run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer, StopFlag stop);
+  void run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer);
 
   size_t end = 0;  // The first node that it does not cover.
   std::vector<Input> inputs;
@@ -73,6 +74,7 @@ struct Segment {
   std::vector<OuterView> outer_views;
   std::vector<PlacedView*> arena_views;
   std::vector<std::shared_ptr<const void>> constants;
+  std::vector<Lifetime> guarded_buffers;  // Only under the address sanitizer.
   size_t arena_bytes = 0;
   const Node* hungriest_node = nullptr;  // The one with the largest buffer, to name if memory runs out.
   std::byte* current_arena = nullptr;    // Where `arena_views` point.

@@ -1,4 +1,5 @@
 // The second half of binding: a place in memory for every value, and the steps that compute them.
+#include "base/budget.h"
 #include "runtime/arena_plan.h"
 #include "runtime/segment_shapes.h"
 
@@ -45,6 +46,8 @@ class SegmentBinder final : public Binder {
     if (type == DataType::String)
       return view(constant(Tensor::uninitialized(type, shape)), shape, dense_strides(shape, order), 0);
     const size_t bytes = checked_byte_count(type, shape);
+    // An operator may go on to make tables as long as its output.
+    with_context([&] { return text("{}{}", type, shape); }, [&] { require_room(static_cast<double>(bytes)); });
     return add_view({nullptr, type, shape, dense_strides(shape, order)}, add_buffer(bytes, nullptr));
   }
 
@@ -60,7 +63,9 @@ class SegmentBinder final : public Binder {
     return add_view({data, base.type, std::move(shape), std::move(strides)}, placed.buffer, placed.offset + bytes);
   }
 
-  void add_step(Step step, StepNote note) override { segment_.steps.push_back({std::move(step), note, nullptr}); }
+  void add_step(Step step, StepNote note) override {
+    segment_.steps.push_back({std::move(step), note, nullptr, time_});
+  }
 
   void add_layer(WindowLayer layer, StepNote note) override {
     if (layer.can_run_in_bands && layer.window.rank() == 2 && plan_.rewrites()) {
@@ -218,7 +223,8 @@ class SegmentBinder final : public Binder {
   }
 
   void place_buffers() {
-    segment_.arena_bytes = plan_arena(lifetimes_);
+    segment_.arena_bytes = plan_arena(lifetimes_, kGuardBytes);
+    if (kGuardBytes > 0) segment_.guarded_buffers = lifetimes_;
     if (segment_.arena_bytes > 0) {
       const Node* node = shapes_.nodes()[std::ranges::max(lifetimes_, {}, &Lifetime::bytes).first].node;
       segment_.hungriest_node = node->origin ? node->origin.get() : node;

@@ -128,6 +128,16 @@ TEST(Api, AStoppedRunLeavesTheModelUsable) {
   EXPECT_EQ(run().size(), 1);
 }
 
+TEST(Api, ALimitEndsOnlyItsOwnRun) {
+  const Model model(kDigitsModel);
+  const std::vector<NamedTensor> inputs{{"picture", random_digits(0, 1000)}};
+  EXPECT_NE(error_of([&] { model.run(inputs, {}, {.memory_limit = 1000}); }).find("limit is 1000 bytes"),
+            std::string::npos);
+  EXPECT_NE(error_of([&] { model.run(inputs, {}, {.timeout = std::chrono::seconds(0)}); }).find("must be positive"),
+            std::string::npos);
+  EXPECT_EQ(model.run(inputs, {}, {.timeout = std::chrono::hours(1), .memory_limit = 1 << 30}).size(), 1);
+}
+
 Model with_own_softmax(Kernel kernel) {
   Options options;
   options.operators["Softmax"] = [kernel = std::move(kernel)](const CustomNode& node) {

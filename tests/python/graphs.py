@@ -64,6 +64,23 @@ class Graph:
         return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
 
+def endless_loop(gathers=False):
+    """Counts up to its input "turns"."""
+    types = {"turn": onnx.TensorProto.INT64, "go": onnx.TensorProto.BOOL, "count": onnx.TensorProto.INT64}
+    body = Graph()
+    body.inputs = [helper.make_tensor_value_info(name, kind, []) for name, kind in types.items()]
+    count = body.Add("count", np.array(1))
+    graph = body.model("go", *[count] * (2 if gathers else 1)).graph
+    g = Graph()
+    g.nodes.append(
+        helper.make_node(
+            "Loop", [g.input(np.array(0), name="turns"), "", "zero"], ["total", "all"][: 1 + gathers], body=graph
+        )
+    )
+    g.constants.append(numpy_helper.from_array(np.array(0), "zero"))
+    return g.model(*["total", "all"][: 1 + gathers])
+
+
 def session(model, rewrite=True, threads=2):
     options = ortolan.SessionOptions()
     options.intra_op_num_threads = threads

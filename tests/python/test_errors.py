@@ -41,8 +41,69 @@ def test_a_fused_node_fails_under_the_users_own_name(rng, rewrite):
     assert message_of(ortolan.ComputationError, g, y, rewrite=rewrite) == (
         "Add node 'skip': shapes [1, 4, 7, 7] and [1, 4, 9, 9] cannot be broadcast together: sizes 7 and 9 differ\n"
         "  input 0: 'v0_0' float32[1, 4, 7, 7]\n"
-        "  input 1: 'x1' float32[1, 4, 9, 9]"
+        "  input 1: 'x1' float32[1, 4, 9, 9]\n"
+        "  axis 2 of the input 'x0' is 9, and decides axis 2 of 'v0_0'\n"
+        "  axis 3 of the input 'x0' is 9, and decides axis 3 of 'v0_0'"
     )
+
+
+def test_an_odd_height_is_traced_from_the_skip_connection_to_the_input(rng):
+    g = Graph()
+    x = g.input(floats(rng, 1, 3, 33, 32), ["batch", 3, "height", "width"], name="images")
+    small = g.MaxPool(x, kernel_shape=[4, 4], strides=[4, 4])
+    y = g.Concat(g.Resize(small, None, f32([1, 1, 4, 4])), g.Relu(x), axis=1, name="skip")
+    message = message_of(ortolan.ComputationError, g, y)
+    assert message.startswith("Concat node 'skip'")
+    assert "axis 2 of the input 'images' is 33, and decides axis 2 of 'v1_0' and axis 2 of 'v2_0'" in message
+    assert message.endswith("the shapes fit if the input is padded to the next multiples of 4")
+
+
+def test_a_constant_reshape_is_traced_to_the_image_size(rng):
+    g = Graph()
+    features = g.Conv(g.free_input(floats(rng, 1, 3, 40, 40)), floats(rng, 8, 3, 3, 3))
+    message = message_of(ortolan.ComputationError, g, g.Reshape(features, ints(-1, 7200)))
+    assert "axis 2 of the input 'x0' is 40" in message
+    assert "the target shape is a constant" in message
+
+
+def test_a_bad_index_is_traced_to_its_input(rng):
+    g = Graph()
+    ids = g.Flatten(g.Cast(g.input(np.int32([1, 250]), name="ids"), to=7))
+    assert "comes from 'ids'" in message_of(ortolan.ComputationError, g, g.Gather(floats(rng, 100, 4), ids))
+
+
+def test_inputs_that_disagree_on_a_named_axis_are_warned_of_once(rng):
+    g = Graph()
+    loaded = session(g.model(g.Add(g.input(floats(rng, 3, 2), ["batch", 2]), g.input(floats(rng, 1, 2), ["batch", 2]))))
+    with pytest.warns(
+        UserWarning, match="'batch' to axis 0 of input 'x0' and to axis 0 of input 'x1'.* 3 and 1"
+    ) as caught:
+        results = [loaded.run(None, g.feeds)[0] for _ in range(2)]
+    assert len(caught) == 1
+    np.testing.assert_array_equal(results[1], g.feeds["x0"] + g.feeds["x1"])
+
+
+@pytest.mark.parametrize("from_file", [True, False])
+def test_an_inner_value_can_be_fetched_though_it_was_fused_away(rng, tmp_path, from_file):
+    g = Graph()
+    inner = g.Neg(g.input(floats(rng, 5)))
+    model = g.model(g.Relu(inner))
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    loaded = session(tmp_path / "model.onnx" if from_file else model)
+    negated, result = loaded.run([inner, "v1_0"], g.feeds)
+    np.testing.assert_array_equal([negated, result], [-g.feeds["x0"], np.maximum(-g.feeds["x0"], 0)])
+    with pytest.raises(ortolan.InvalidArgument, match="no output 'v9'; the model's outputs are 'v1_0'"):
+        loaded.run(["v9"], g.feeds)
+
+
+def test_an_inner_value_is_not_taken_from_an_overwritten_file(rng, tmp_path):
+    g = Graph()
+    inner = g.Neg(g.input(floats(rng, 5)))
+    (tmp_path / "model.onnx").write_bytes(g.model(g.Relu(inner)).SerializeToString())
+    loaded = session(tmp_path / "model.onnx")
+    (tmp_path / "model.onnx").write_bytes(g.model(inner).SerializeToString())
+    with pytest.raises(ortolan.FileError, match="overwritten"):
+        loaded.run([inner], g.feeds)
 
 
 def test_an_unused_node_does_not_take_the_blame(rng):
@@ -91,6 +152,7 @@ def test_all_unknown_operators_are_listed_at_once(rng):
     message = message_of(ortolan.Unsupported, g, y)
     assert "acme.Swoosh node 'first'" in message
     assert "Whoosh node that makes 'v1_0'" in message
+    assert "custom operators" in message
 
 
 @pytest.mark.parametrize(

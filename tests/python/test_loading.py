@@ -135,7 +135,7 @@ def test_an_input_of_unknown_rank(rng):
     ("contents", "cause"),
     [
         (b"", "0 bytes"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "git lfs pull"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "git lfs pull` to fetch its 5 bytes"),
         (b"\n<!DOCTYPE html><html>", "web page"),
         (b"PK\x03\x04archive/data.pkl", "PyTorch checkpoint"),
         (b"\x1f\x8b\x08\x00", "gzip"),

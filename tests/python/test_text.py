@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from graphs import Graph, assert_close, check, f32, ints, session
+from graphs import Graph, assert_close, by_reference, check, f32, ints, session
 from onnx import TensorProto
 from skl2onnx import to_onnx
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -187,4 +187,4 @@ def test_strings_move_alike_whether_few_or_many(count):
     words = [np.array([[f"{run} {i}" * (i % 9), "b"] for i in range(count)], object) for run in range(2)]
     x = g.input(words[0])
     joined = g.Concat(g.Transpose(x), g.Transpose(g.Gather(x, ints(1), axis=1)), axis=0)
-    check(g, joined, g.Gather(joined, ints(0)), feeds=[{x: each} for each in words])
+    check(g, joined, g.Gather(joined, ints(0)), oracle=by_reference, feeds=[{x: each} for each in words])

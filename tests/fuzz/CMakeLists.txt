@@ -1,0 +1,16 @@
+add_library(ortolan_fuzzing OBJECT exercise.cc mutation.cc)
+target_link_libraries(ortolan_fuzzing PUBLIC ortolan_engine)
+target_compile_options(ortolan_fuzzing PRIVATE $<$<CONFIG:Release>:-O1>)
+
+add_executable(ortolan_mutants mutants.cc)
+target_link_libraries(ortolan_mutants PRIVATE ortolan_fuzzing)
+
+if(ORTOLAN_SANITIZERS MATCHES fuzzer)
+  add_executable(fuzz_models fuzz_models.cc)
+  target_link_libraries(fuzz_models PRIVATE ortolan_fuzzing)
+  add_executable(fuzz_npy fuzz_npy.cc "${PROJECT_SOURCE_DIR}/src/cli/npy.cc")
+  target_link_libraries(fuzz_npy PRIVATE ortolan_engine)
+  foreach(target fuzz_models fuzz_npy)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()
