@@ -64,6 +64,15 @@ int64_t constant_elements(const Node& node) {
   return count;
 }
 
+/// An empty tensor may have axes of any length, and a declared shape may be beyond any memory.
+bool is_worth_preparing_for(const Value* input) {
+  constexpr double kMostElements = 1e12;
+  if (input == nullptr || !input->info.shape) return true;
+  double elements = 1;
+  for (const Dim& size : *input->info.shape) elements *= size.is_number() ? static_cast<double>(size.number()) : 1;
+  return elements > 0 && elements < kMostElements;
+}
+
 }  // namespace
 
 void prepare_weights(Graph& graph, Threads threads) {
@@ -83,6 +92,7 @@ void prepare_weights(Graph& graph, Threads threads) {
   std::atomic<size_t> next = 0;
   threads.for_each(std::ssize(nodes), [&](int64_t) {
     Node& node = *nodes[next++].second;
+    if (!std::ranges::all_of(node.inputs, is_worth_preparing_for)) return;
     NodePreparation preparation(node, packing);
     OperatorPtr prepared = at_node(node, preparation.inputs(), [&] { return node.op->prepare(preparation); });
     if (prepared) node.op = std::move(prepared);

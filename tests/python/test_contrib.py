@@ -419,6 +419,7 @@ def grouped(last, total, past=4):
 NBITS = {"K": 16, "N": 2, "block_size": 16}
 BYTES = np.zeros((2, 1, 8), np.uint8)
 MALFORMED = [
+    ("GroupQueryAttention", [*grouped(4, 5)[1][:5], None, i32(5)], grouped(4, 5)[2]),
     grouped(-2, 5),
     grouped(9, 5),
     grouped(4, 0),

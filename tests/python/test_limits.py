@@ -101,6 +101,11 @@ def a_costly_constant():
     return g.model(g.Conv(large, large, pads=[(1 << 21) - 1] * 2))
 
 
+def empty_weights_with_a_long_axis():
+    g = Graph()
+    return g.model(g.MatMul(g.input(np.zeros((0, 0), np.float32)), np.zeros((0, 1 << 46), np.float32)))
+
+
 @pytest.mark.parametrize(
     ("build", "outcome"),
     [
@@ -112,12 +117,20 @@ def a_costly_constant():
         (deep_functions, "nest more than 32 deep"),
         (many_large_constants, "loaded"),
         (a_costly_constant, "loaded"),
+        (empty_weights_with_a_long_axis, "loaded"),
     ],
 )
 def test_a_small_file_is_loaded_or_refused_in_little_time_and_memory(tmp_path, build, outcome):
     (tmp_path / "model.onnx").write_bytes(build().SerializeToString())
     arguments = [sys.executable, "-c", LOAD_UNDER_CAPS, tmp_path / "model.onnx"]
     assert outcome in subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
+
+
+def test_a_resize_to_more_than_any_memory_is_refused_before_its_tables_are_made():
+    g = Graph()
+    y = g.Resize(g.input(np.zeros((1, 1, 2), np.float32)), None, None, g.input(ints(1, 1, 1 << 40)), mode="linear")
+    with pytest.raises(ortolan.OutOfMemory, match="Resize"):
+        session(g.model(y)).run(None, g.feeds)
 
 
 def limited(key, value):

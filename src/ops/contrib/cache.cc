@@ -129,6 +129,7 @@ class ExtendedCache final : public Operator {
 
 CachePlaces cache_places(const Expr& last_positions, const Expr& length, const Expr& total) {
   Builder& node = length.builder();
+  if (!last_positions) fail(ErrorKind::InvalidModel, "seqlens_k is missing");
   const std::vector<Expr> places =
       node.add(std::make_shared<PlacesInCache>(node.attributes()), {last_positions, length, total}, 3);
   return {places[0], places[1], places[2]};
