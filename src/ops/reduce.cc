@@ -208,10 +208,7 @@ void Reduce::bind(Binder& binder) const {
   }
   const View& x = binder.conform(given, {order, Layout::Packing::Dense});
   const View& out = binder.output(0, {out_order, Layout::Packing::Dense});
-  binder.add_step([kind = kind_, &x, extents, &out](Threads threads) {
-    // An empty input has no address to take offsets from. Nothing is read then, so the output's will do.
-    reduce(threads, kind, extents.reduced == 0 ? out : x, extents, out);
-  });
+  binder.add_step([kind = kind_, &x, extents, &out](Threads threads) { reduce(threads, kind, x, extents, out); });
 }
 
 void add_reductions(Registry& registry) {

@@ -27,9 +27,10 @@ OrtEnv* acquire(OrtLogger logger, const OrtThreadingOptions* threading = nullptr
 }
 
 void release(OrtEnv& environment) {
+  Environment last;  // Its allocator may lock another mutex as it goes, so it goes after this one is given up.
   const std::scoped_lock lock(environment.mutex);
   environment.references = std::max(environment.references - 1, 0);
-  if (environment.references == 0) environment.settings = {};
+  if (environment.references == 0) last = std::exchange(environment.settings, {});
 }
 
 std::string id_from(const char* id) {

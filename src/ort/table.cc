@@ -60,6 +60,7 @@ const OrtCompileApi* compile_api() {
   static constexpr auto kTable = [] {
     std::array<OrtStatus* (*)(), 64> table{};
     table.fill([] { return not_implemented("The compile API"); });
+    table[0] = []() -> OrtStatus* { return nullptr; };  // It releases options, and nobody would free its status.
     return table;
   }();
   return reinterpret_cast<const OrtCompileApi*>(kTable.data());

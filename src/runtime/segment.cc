@@ -40,9 +40,13 @@ bool Segment::fits(const LiveTensors& live) const {
 }
 
 void Segment::run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer) {
-  for (const auto& [view, value_id] : outer_views) {
-    view->data = static_cast<std::byte*>(const_cast<void*>(live[value_id].data())) + view->offset;
-  }
+  // Kernels take offsets even from empty tensors, which the language forbids for null.
+  const auto never_null = [](const void* memory) {
+    alignas(std::max_align_t) static std::byte nowhere;
+    return memory != nullptr ? static_cast<std::byte*>(const_cast<void*>(memory)) : &nowhere;
+  };
+  for (const auto& [view, value_id] : outer_views) view->data = never_null(live[value_id].data()) + view->offset;
+  arena = never_null(arena);
   if (arena != current_arena) {
     for (PlacedView* view : arena_views) view->data = arena + view->offset;
     current_arena = arena;

@@ -44,7 +44,10 @@ class Array {
  public:
   Array(Random& random, const Shape& shape, const Axes& order)
       : values_(random.floats(element_count(shape))),
-        view_{reinterpret_cast<std::byte*>(values_.data()), DataType::Float32, shape, dense_strides(shape, order)} {}
+        view_{nullptr, DataType::Float32, shape, dense_strides(shape, order)} {
+    values_.reserve(1);  // Like the engine's own tensors, an empty one has an address.
+    view_.data = reinterpret_cast<std::byte*>(values_.data());
+  }
   Array(Random& random, const Shape& shape) : Array(random, shape, row_major_order(shape.size())) {}
 
   const View& view() const { return view_; }

@@ -39,6 +39,8 @@ set_tests_properties(drop_in PROPERTIES FAIL_REGULAR_EXPRESSION "version informa
 
 foreach(target ortolan_slot_tests ortolan_drop_in_tests)
   target_compile_options(${target} PRIVATE -O0)
+  # Clang's sanitizer compares the names of a function's types, and the published headers' are not ours.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endforeach()
 
 add_executable(doors EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/bench/doors.cc")

@@ -40,7 +40,9 @@ TEST_F(DropIn, DescribesTheModel) {
 TEST_F(DropIn, AnInitializerThatIsAnInputCanBeFed) {
   Ort::Session session = load(product(input("w", floats({2, 2}))));
   EXPECT_THAT(session.GetInputNames(), ElementsAre("x"));
-  EXPECT_THAT(session.GetOverridableInitializerNames(), ElementsAre("w"));
+  // The header's own list of these names leaks them.
+  ASSERT_EQ(session.GetOverridableInitializerCount(), 1U);
+  EXPECT_STREQ(session.GetOverridableInitializerNameAllocated(0, Ort::AllocatorWithDefaultOptions()).get(), "w");
   EXPECT_THAT(session.GetOverridableInitializerTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape(), ElementsAre(2, 2));
   const std::array names{"x", "w"};
   for (const float scale : {1.0F, 3.0F}) {

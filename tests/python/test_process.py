@@ -116,3 +116,12 @@ def test_the_thread_count_obeys_affinity(demo):
     arguments = [BUILD / "ortolan", "bench", demo / "digits.onnx", "--seconds", "0"]
     report = subprocess.check_output(arguments, text=True, preexec_fn=lambda: os.sched_setaffinity(0, {core}))
     assert "on 1 thread " in report
+
+
+def test_the_library_stays_mapped_for_its_workers_after_dlclose():
+    script = """
+import _ctypes, sys
+_ctypes.dlclose(_ctypes.dlopen(sys.argv[1]))
+print("libortolan" in open("/proc/self/maps").read())
+"""
+    assert output_of([sys.executable, "-c", script, BUILD / "libortolan.so"]) == "True"
