@@ -54,8 +54,9 @@ std::vector<NamedTensor> read_inputs(const Model& model, const Request& request)
       file = argument.substr(named->name.size() + 1);
     } else if (const size_t equals = argument.find('=');
                equals != std::string::npos && !std::filesystem::exists(argument)) {
-      throw std::runtime_error(
-          fmt::format("there is no input '{}'; `ortolan inspect` lists them", argument.substr(0, equals)));
+      std::string message = fmt::format("there is no input '{}'; the model takes", argument.substr(0, equals));
+      for (const Port& port : ports) message += fmt::format("\n  '{}' {}", port.name, to_string(port));
+      throw std::runtime_error(ports.empty() ? message + " none" : message);
     } else {
       unnamed.push_back(argument);
     }
