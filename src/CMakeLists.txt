@@ -24,7 +24,8 @@ function(ortolan_add_instruction_set name kernels lanes)
   target_compile_options(ortolan_${name} PRIVATE ${ARGN})
   # GCC otherwise moves each multiply-add down to its next use, and then has to spill the tile's sums.
   target_compile_options(ortolan_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
-  if(ORTOLAN_SANITIZERS)  # With any checks but those of the heap, the unrolled tiles take many minutes to compile.
+  # With any checks but those of the heap, the unrolled tiles take many minutes to compile.
+  if(ORTOLAN_SANITIZERS MATCHES "address|undefined")
     target_compile_options(ortolan_${name} PRIVATE -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
       "$<IF:$<CXX_COMPILER_ID:GNU>,--param=asan-stack=0,-fno-sanitize=fuzzer-no-link>")
   endif()

@@ -6,6 +6,7 @@
 #include "graph/pattern.h"
 #include "graph/symbols.h"
 #include "kernels/copy.h"
+#include "ops/checked.h"
 #include "ops/product.h"
 #include "ops/shape_queries.h"
 #include "rewrite/rewrite.h"
@@ -35,7 +36,7 @@ double work_of(const Node& node, double made, double largest) {
   if (node.type == "MatMul" || node.type == "Gemm") return made + largest * std::sqrt(made) / kProductsPerStep;
   const bool is_quadratic = node.as<Product>() != nullptr || node.type.ends_with("Pool") ||
                             node.type.starts_with("ai.onnx.ml.") || std::ranges::count(kQuadratic, node.type) > 0;
-  return is_quadratic ? made * largest : made + largest;
+  return is_quadratic && !is_check(node) ? made * largest : made + largest;
 }
 
 /// The input that the node's only used output is a plain copy of, or null.

@@ -251,3 +251,9 @@ def test_a_cache_grows_between_layers_that_keep_their_shapes(rng):
         x = g.Add(x, g.ReduceMax(caches[-1], ints(0)))
     feeds = [g.feeds | {"x1": floats(rng, past, 8), "x2": floats(rng, past, 8)} for past in [*range(20), 3]]
     check(g, x, *caches, feeds=feeds)
+
+
+def test_the_weights_of_a_large_recurrence_are_prepared_at_load(rng, steps_of):
+    g = Graph()
+    y = g.LSTM(g.input(floats(rng, 4, 1, 256)), floats(rng, 1, 1024, 256), floats(rng, 1, 1024, 256), hidden_size=256)
+    assert steps_of(g, y) == ["MatMul", "LSTM"]
