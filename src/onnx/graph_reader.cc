@@ -313,9 +313,8 @@ void read_graph(Bytes message, const Request& request, const Functions& function
   };
   if (!reading.unknown_operators.empty())
     fail(ErrorKind::Unsupported,
-         "these operators are not supported:{}\nExport the model without them, or supply them: by Options::operators "
-         "in C++, "
-         "or as a library of custom operators for ONNX Runtime",
+         "these operators are not supported:{}\nExport the model without them, or supply them: "
+         "by Options::operators in C++, or as a library of custom operators for ONNX Runtime",
          join(reading.unknown_operators, "", line));
 }
 

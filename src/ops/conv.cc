@@ -128,8 +128,8 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
   const Layout pixels = channels_last(shape.size(), Layout::Packing::Innermost);
   const bool by_winograd =
       filters_ && filters_->winograd && (!filters_->direct || filters_->winograd->pays(window, shape[0]));
-  const bool by_planes =
-      !by_winograd && convolves_planes(window, filter);  // As convolve() will find too, for any band.
+  // convolve() will find the same, for any band.
+  const bool by_planes = !by_winograd && convolves_planes(window, filter);
   const View& x = [&]() -> const View& {
     if (by_planes) return binder.input(0);
     if (!by_winograd && wants_padded_rows(window, filter)) return bind_padded_rows(binder, binder.input(0), window);
