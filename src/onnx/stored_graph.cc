@@ -69,10 +69,10 @@ Expansion::Expansion(size_t file_bytes) : most_bytes_((size_t{256} << 20) + kDee
 void Expansion::add(const StoredFunction& called) {
   for (const Bytes node : called.nodes) add_bytes(node.size());
   for (const Texts* names : {&called.inputs, &called.outputs}) {
-    for (const std::string& name : *names) add_bytes(sizeof name + name.size());
+    for (const std::string& name : *names) add_bytes(sizeof(std::string) + name.size());
   }
-  for (const auto& [name, value] : called.defaults) add_bytes(sizeof name + name.size());
-  for (const auto& [domain, version] : called.opsets) add_bytes(sizeof domain + domain.size());
+  for (const auto& [name, value] : called.defaults) add_bytes(sizeof(std::string) + name.size());
+  for (const auto& [domain, version] : called.opsets) add_bytes(sizeof(std::string) + domain.size());
 }
 
 void Expansion::add(const StoredNode& node) {

@@ -69,7 +69,7 @@ void winograd_multiply(const WinogradProduct& product) {
   const auto& [vertical, horizontal] = kWinogradForms[inputs.form];
   const int64_t vectors = whole_vectors(products.channels) / kLanes;
   const int64_t weight_count =
-      (product.last_row - product.first_row) * horizontal.filter_values * inputs.channels * vectors * kLanes;
+      int64_t{product.last_row - product.first_row} * horizontal.filter_values * inputs.channels * vectors * kLanes;
   const float upcoming_share = static_cast<float>(product.upcoming_floats) / static_cast<float>(weight_count);
   const auto in_upcoming = [=](int64_t floats) {
     return static_cast<int64_t>(static_cast<float>(floats) * upcoming_share);
