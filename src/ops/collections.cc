@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "base/budget.h"
 #include "base/convert.h"
 #include "base/integers.h"
 #include "kernels/copy.h"
@@ -120,6 +121,7 @@ Tensor split_to_sequence(const Inputs& inputs, const Attributes& attributes, Thr
   if (!inputs.has(1) || inputs.rank(1) == 0) {
     const int64_t size = sizes[0];
     require(size > 0, "the size of the pieces is {}", size);
+    require_room(static_cast<double>(ceil_div(length, size)) * sizeof(Tensor));
     sizes.assign(ceil_div(length, size), size);
     if (length % size != 0) sizes.back() = length % size;
   }

@@ -98,6 +98,7 @@ Expr select(const Expr& x, int64_t axis, int64_t index) {
 }
 
 Expr along_axis(const Expr& list, const Expr& x, int64_t axis) {
+  require(std::in_range<int32_t>(axis), "there is no axis {}", axis);
   if (axis == -1) return reshape(list, {-1});
   return reshape(list, {-1, shape_of(x, axis + 1) * 0 + 1});
 }

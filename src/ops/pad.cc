@@ -49,7 +49,7 @@ class Pad final : public Operator {
       const int64_t size = std::max<int64_t>(
           kept->shape[axis] + std::min<int64_t>(pads[axis], 0) + std::min<int64_t>(pads[rank + axis], 0), 0);
       starts.push_back(std::clamp<int64_t>(pads[axis], 0, out.shape[axis]));
-      kept = &binder.slice(*kept, axis, std::max<int64_t>(-pads[axis], 0), size);
+      kept = &binder.slice(*kept, axis, -std::clamp<int64_t>(pads[axis], -kept->shape[axis], 0), size);
       rings.push_back(&binder.slice(*rings.back(), axis, starts.back(), size));
     }
     binder.copy(*rings.back(), *kept);

@@ -133,6 +133,26 @@ def test_a_resize_to_more_than_any_memory_is_refused_before_its_tables_are_made(
         session(g.model(y)).run(None, g.feeds)
 
 
+def test_an_empty_tensor_is_not_split_into_more_pieces_than_memory_holds():
+    g = Graph()
+    y = g.SplitToSequence(g.input(np.zeros((1 << 40, 0), np.float32)))
+    with pytest.raises(ortolan.OutOfMemory, match="the memory that the process may use"):
+        session(g.model(y)).run(None, g.feeds)
+
+
+def test_the_largest_axis_is_refused():
+    g = Graph()
+    y = g.ReverseSequence(g.input(np.zeros((2, 2), np.float32)), ints(1, 1), batch_axis=2**63 - 1)
+    with pytest.raises(ortolan.Error, match="there is no axis"):
+        session(g.model(y))
+
+
+def test_the_most_negative_pad_cuts_everything():
+    g = Graph()
+    y = g.Pad(g.input(np.ones(3, np.float32)), ints(-(2**63), 2**63 - 1))
+    np.testing.assert_array_equal(session(g.model(y)).run(None, g.feeds)[0], [0, 0])
+
+
 def limited(key, value):
     options = ortolan.RunOptions()
     options.add_run_config_entry(key, value)
