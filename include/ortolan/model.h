@@ -39,6 +39,15 @@ struct NamedTensor {
   Tensor tensor;
 };
 
+/// A node after rewriting, which may stand for several of the model's, or for a part of one.
+struct PlannedNode {
+  std::string name;
+  std::string operators;            ///< Such as "Conv+Add+Relu".
+  std::vector<std::string> inputs;  ///< The model's inputs that it reads.
+  std::vector<size_t> sources;      ///< The earlier nodes that it reads.
+  std::vector<Port> outputs;
+};
+
 /// The results of a run, in the model's order or the order asked for. They share memory with nothing.
 class ORTOLAN_API Outputs {
  public:
@@ -79,6 +88,13 @@ class ORTOLAN_API Model {
 
   /// The most threads that one run uses.
   int threads() const;
+
+  /// The nodes that a run goes through, in order.
+  std::vector<PlannedNode> plan() const;
+
+  /// For each input and each of its axes, the least number whose multiples the graph's shapes all fit, such as 32 for a
+  /// picture that is halved five times and then doubled again. It is 1 where no such need can be derived.
+  std::vector<Shape> size_multiples() const;
 
   /// Inputs are read in place and never written. Returns the outputs named in `wanted`, or all of them.
   Outputs run(const std::vector<NamedTensor>& inputs, const std::vector<std::string>& wanted = {},

@@ -4,6 +4,7 @@
 #include <ortolan/custom_operator.h>
 #include <ortolan/data_type.h>
 #include <ortolan/error.h>
+#include <ortolan/inspection.h>
 #include <ortolan/model.h>
 #include <ortolan/options.h>
 #include <ortolan/port.h>

@@ -16,6 +16,9 @@ struct Dimension {
   std::string name;
   std::string denotation;  ///< What the axis means, such as "DATA_BATCH". Few models say.
 
+  /// Some exporters call every free axis "?".
+  bool is_named() const { return !name.empty() && name != "?"; }
+
   friend bool operator==(const Dimension&, const Dimension&) = default;
 };
 

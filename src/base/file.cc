@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,17 +33,7 @@ File::Version File::version() const {
 }
 
 File::~File() {
-  if (mapping_ != nullptr) munmap(mapping_, size_);
   close(descriptor_);
-}
-
-std::span<const std::byte> File::map() {
-  if (mapping_ == nullptr && size_ > 0) {
-    void* mapping = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
-    if (mapping == MAP_FAILED) fail_to("map", errno);
-    mapping_ = mapping;
-  }
-  return {static_cast<const std::byte*>(mapping_), size_};
 }
 
 void File::read(size_t offset, std::span<std::byte> into) const {

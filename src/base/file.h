@@ -7,7 +7,7 @@
 
 namespace ortolan {
 
-/// A regular file, open for reading.
+/// A regular file, open for reading. It is never mapped: if it were then cut short, the process would die of SIGBUS.
 class File {
  public:
   explicit File(const std::filesystem::path& path);
@@ -21,10 +21,7 @@ class File {
   using Version = std::pair<int64_t, int64_t>;
   Version version() const;
 
-  /// The whole file, of which only the pages that are touched take memory.
-  std::span<const std::byte> map();
-
-  /// Fills `into` from `offset`, without going through the mapping. Any thread may read.
+  /// Fills `into` from `offset`. Any thread may read.
   void read(size_t offset, std::span<std::byte> into) const;
 
  private:
@@ -33,7 +30,6 @@ class File {
   std::string name_;
   int descriptor_;
   size_t size_ = 0;
-  void* mapping_ = nullptr;
 };
 
 /// Replaces the file with one that holds `bytes`. It is never seen half written.

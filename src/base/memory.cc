@@ -102,6 +102,14 @@ Memory allocate_pages(size_t bytes) {
   return memory;
 }
 
+Memory reserve_pages(size_t bytes) {
+  if (bytes == 0) return nullptr;
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (block == MAP_FAILED) out_of_memory(bytes);
+  madvise(block, bytes, MADV_NOHUGEPAGE);
+  return {static_cast<std::byte*>(block), [bytes](std::byte* start) { munmap(start, bytes); }};
+}
+
 Memory allocate_from(const UserAllocator& allocator, size_t bytes) {
   const std::shared_ptr<void> block = allocator(bytes + kAlignment);
   if (!block) fail(ErrorKind::OutOfMemory, "the model's allocator did not give {} bytes", bytes + kAlignment);

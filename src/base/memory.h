@@ -22,6 +22,9 @@ Memory allocate(size_t bytes);
 /// The same for memory that is kept and read often. Large blocks get huge pages and go straight back to the system.
 Memory allocate_pages(size_t bytes);
 
+/// Zeros that take memory only where they are written.
+Memory reserve_pages(size_t bytes);
+
 using UserAllocator = std::function<std::shared_ptr<void>(size_t bytes)>;
 
 /// The same from the allocator in a model's options.

@@ -1,8 +1,19 @@
 #include "graph/attributes.h"
 
+#include <utility>
+
 #include "base/types.h"
 
 namespace ortolan {
+namespace {
+
+int64_t within_32_bits(std::string_view name, int64_t value) {
+  if (!std::in_range<int32_t>(value))
+    fail(ErrorKind::InvalidModel, "attribute '{}' has the value {}, which does not fit in 32 bits", name, value);
+  return value;
+}
+
+}  // namespace
 
 Tensor tensor_of(const Attribute& attribute) {
   const auto convert = []<class T>(const T& value) -> Tensor {
@@ -27,15 +38,23 @@ Attributes Attributes::only(std::initializer_list<std::string_view> names) const
   return chosen;
 }
 
+int64_t Attributes::integer(std::string_view name, int64_t otherwise) const {
+  return within_32_bits(name, wide_integer(name, otherwise));
+}
+
+Ints Attributes::integers(std::string_view name) const {
+  for (const int64_t value : list<Ints>(name)) within_32_bits(name, value);
+  return list<Ints>(name);
+}
+
 DataType Attributes::data_type(std::string_view name, DataType otherwise) const {
   const int64_t code = integer(name, 0);
   return code == 0 ? otherwise : data_type_from_onnx(code);
 }
 
 int64_t Attributes::count(std::string_view name) const {
-  const auto value = required<int64_t>(name);
-  if (value < 1 || value > INT32_MAX)
-    fail(ErrorKind::InvalidModel, "attribute '{}' is {}, but must be from 1 to 2^31 - 1", name, value);
+  const int64_t value = within_32_bits(name, required<int64_t>(name));
+  if (value < 1) fail(ErrorKind::InvalidModel, "attribute '{}' is {}, but must be at least 1", name, value);
   return value;
 }
 

@@ -69,10 +69,17 @@ class Attributes {
     return std::move(*value);
   }
 
-  int64_t integer(std::string_view name, int64_t otherwise) const { return find<int64_t>(name).value_or(otherwise); }
-  bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
+  /// Axes, sizes and codes. These throw beyond 32 bits, so that no arithmetic on them can overflow.
+  int64_t integer(std::string_view name, int64_t otherwise) const;
+  Ints integers(std::string_view name) const;
+
+  /// For what may be any value of a tensor, or "no bound".
+  int64_t wide_integer(std::string_view name, int64_t otherwise) const {
+    return find<int64_t>(name).value_or(otherwise);
+  }
+
+  bool flag(std::string_view name, bool otherwise = false) const { return wide_integer(name, otherwise ? 1 : 0) != 0; }
   float real(std::string_view name, float otherwise) const { return find<float>(name).value_or(otherwise); }
-  Ints integers(std::string_view name) const { return find<Ints>(name).value_or(Ints()); }
   Reals reals(std::string_view name) const { return find<Reals>(name).value_or(Reals()); }
   Texts texts(std::string_view name) const { return find<Texts>(name).value_or(Texts()); }
 

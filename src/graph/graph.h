@@ -39,6 +39,7 @@ struct Value {
 
 struct Node {
   Value& output() const { return *outputs[0]; }
+  const std::string& label() const { return name.empty() ? output().name : name; }
 
   template <class Op>
   const Op* as() const {

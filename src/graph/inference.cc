@@ -27,6 +27,12 @@ TensorInfo TensorInfo::of(const Port& port) {
   return info;
 }
 
+double TensorInfo::least_elements() const {
+  double count = 1;
+  for (const Dim& size : shape.value_or(Dims())) count *= size.is_number() ? static_cast<double>(size.number()) : 1;
+  return count;
+}
+
 TensorInfo TensorInfo::without_symbols() const {
   TensorInfo plain{type, shape, std::nullopt, item};
   if (plain.shape) std::ranges::replace_if(*plain.shape, std::not_fn(&Dim::is_number), Dim::unknown());

@@ -19,6 +19,9 @@ struct TensorInfo {
 
   bool has_fixed_shape() const { return shape && all_numbers(*shape); }
 
+  /// The product of the sizes that are numbers, as a real so that it cannot overflow.
+  double least_elements() const;
+
   /// The type and the sizes that are numbers: what holds in another graph, or in another turn of a loop.
   TensorInfo without_symbols() const;
 
@@ -46,7 +49,13 @@ class Inputs {
 
   size_t count() const { return infos_.size(); }
   bool has(size_t index) const { return index < count() && infos_[index] != nullptr; }
-  const TensorInfo& info(size_t index) const { return *infos_[index]; }
+
+  /// Throws for an omitted input, and so do those that follow.
+  const TensorInfo& info(size_t index) const {
+    if (!has(index)) [[unlikely]]
+      fail(ErrorKind::InvalidModel, "an input that it needs is missing");
+    return *infos_[index];
+  }
   DataType type(size_t index) const { return info(index).type; }
   const Dims& shape(size_t index) const { return *info(index).shape; }
   size_t rank(size_t index) const { return shape(index).size(); }

@@ -39,6 +39,13 @@ class Preparation {
   virtual std::shared_ptr<const void> pack_any(size_t index, const std::string& form, Make make) = 0;
 };
 
+/// How an operator's work can grow, which bounds what is computed at load.
+enum class Cost {
+  Linear,     // With the elements that it reads and writes.
+  Product,    // As a product of matrices.
+  Quadratic,  // Each output may read all of an input.
+};
+
 class Operator {
  public:
   virtual ~Operator() = default;
@@ -63,6 +70,8 @@ class Operator {
 
   /// Whether the outputs depend on nothing but the inputs' shapes.
   virtual bool reads_only_shapes() const { return false; }
+
+  virtual Cost cost() const { return Cost::Linear; }
 
   /// False if it must run each time even when its inputs are constants.
   virtual bool is_foldable() const { return true; }

@@ -31,6 +31,14 @@ struct Interface {
   std::vector<Port> outputs;
 };
 
+WrittenNode outline_of(const StoredNode& stored, const std::set<std::string>& captures) {
+  WrittenNode node{stored.name, stored.type, stored.inputs, stored.outputs};
+  node.inputs.insert(node.inputs.end(), captures.begin(), captures.end());
+  std::erase(node.inputs, "");
+  std::erase(node.outputs, "");
+  return node;
+}
+
 /// A graph, or the body of a function, within which a name means one value.
 class Scope {
  public:
@@ -72,7 +80,7 @@ class Scope {
   }
 
  private:
-  const Source& source() const { return reading_.request.source; }
+  Source& source() const { return reading_.request.source; }
   const Options& options() const { return reading_.request.options; }
 
   Port read_outer_port(Bytes message) const {
@@ -171,6 +179,8 @@ class Scope {
   void add_node(const StoredNode& stored, const std::set<std::string>& captures) {
     if (!reading_.open_functions.empty()) reading_.expansion.add(stored);
     ++reading_.metadata.operator_counts[stored.type];
+    if (depth_ == 0 && reading_.request.outline != nullptr)
+      reading_.request.outline->push_back(outline_of(stored, captures));
     if (const auto function = reading_.functions.find({stored.type, stored.overload});
         function != reading_.functions.end()) {
       return add_call(stored, function->second);
@@ -311,7 +321,7 @@ void read_graph(Bytes message, const Request& request, const Functions& function
     return text("\n  {} ({} in all, such as {})", entry.first, model.metadata.operator_counts[entry.first],
                 entry.second);
   };
-  if (!reading.unknown_operators.empty())
+  if (!reading.unknown_operators.empty() && request.outline == nullptr)
     fail(ErrorKind::Unsupported,
          "these operators are not supported:{}\nExport the model without them, or supply them: "
          "by Options::operators in C++, or as a library of custom operators for ONNX Runtime",

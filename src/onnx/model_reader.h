@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ortolan/model.h>
+#include <ortolan/inspection.h>
 
 #include <unordered_set>
 
@@ -20,10 +20,11 @@ struct ExtraPorts {
 };
 
 struct Request {
-  const Source& source;
+  Source& source;
   const Registry& registry;
   const Options& options;
   const ExtraPorts& extra;
+  std::vector<WrittenNode>* outline = nullptr;  // If given, it gets the nodes, and unknown operators are no error.
 };
 
 struct StoredModel {

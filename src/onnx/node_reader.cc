@@ -128,7 +128,7 @@ std::optional<Bytes> graph_in(Bytes attribute) {
   return std::nullopt;
 }
 
-std::optional<Attribute> read_attribute(Bytes message, const Source& source) {
+std::optional<Attribute> read_attribute(Bytes message, Source& source) {
   std::optional<Attribute> value;
   int64_t type = 0;
   for (const Field& field : Fields(message)) {
@@ -145,7 +145,7 @@ std::optional<Attribute> read_attribute(Bytes message, const Source& source) {
   return value ? std::move(value) : default_of_type(type);
 }
 
-StoredTensor read_constant(const StoredNode& node, const Source& source) {
+StoredTensor read_constant(const StoredNode& node, Source& source) {
   if (node.attributes.size() != 1 || node.outputs.size() != 1) {
     fail(ErrorKind::InvalidModel, "it must have one attribute and one output");
   }

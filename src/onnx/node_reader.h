@@ -47,9 +47,9 @@ void read_opset(Bytes message, Opsets& opsets);
 std::optional<Bytes> graph_in(Bytes attribute);
 
 /// An attribute that is not a graph; absent if it is of a kind that no operator reads.
-std::optional<Attribute> read_attribute(Bytes message, const Source& source);
+std::optional<Attribute> read_attribute(Bytes message, Source& source);
 
 /// The value of a Constant node.
-StoredTensor read_constant(const StoredNode& node, const Source& source);
+StoredTensor read_constant(const StoredNode& node, Source& source);
 
 }  // namespace ortolan::onnx

@@ -3,8 +3,10 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "onnx/wire.h"
 
 namespace ortolan::onnx {
@@ -28,7 +30,12 @@ class Source {
   Reopener remembered() const;
 
   bool is_file() const { return file_ != nullptr; }
+
+  /// Raw data must be read through reader().
   Bytes bytes() const { return bytes_; }
+
+  /// Throws if the file has been written to since it was opened.
+  void require_unchanged() const;
 
   /// For messages: "'model.onnx'" or "the model in memory".
   const std::string& name() const { return name_; }
@@ -37,7 +44,10 @@ class Source {
   ByteReader reader(Bytes part) const;
 
   /// A reader of `size` bytes of external data. Throws unless the file is in the model's folder and long enough.
-  ByteReader external_reader(const std::string& location, uint64_t offset, uint64_t size) const;
+  ByteReader external_reader(const std::string& location, uint64_t offset, uint64_t size);
+
+  /// Counts a tensor that is not in bytes() as it is. Throws once those are out of all proportion to the files.
+  void claim(uint64_t bytes);
 
  private:
   Source anchored() const;
@@ -47,9 +57,13 @@ class Source {
   std::string name_;
   std::filesystem::path real_file_;
   std::shared_ptr<File> file_;
-  std::shared_ptr<const std::vector<std::byte>> copy_;
+  File::Version version_;
+  Memory memory_;  // Null for the caller's.
   Bytes bytes_;
   std::filesystem::path folder_;
+  std::set<std::filesystem::path> data_files_;
+  uint64_t data_file_bytes_ = 0;
+  uint64_t claimed_bytes_ = 0;
 };
 
 }  // namespace ortolan::onnx

@@ -131,7 +131,7 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
 
 }  // namespace
 
-StoredTensor read_tensor(Bytes message, const Source& source, const std::map<std::string, Tensor>& replacements) {
+StoredTensor read_tensor(Bytes message, Source& source, const std::map<std::string, Tensor>& replacements) {
   StoredTensor tensor;
   std::vector<int64_t> dims;
   int64_t type_code = 0;
@@ -177,7 +177,7 @@ StoredTensor read_tensor(Bytes message, const Source& source, const std::map<std
   return tensor;
 }
 
-StoredTensor read_sparse_tensor(Bytes message, const Source& source) {
+StoredTensor read_sparse_tensor(Bytes message, Source& source) {
   enum { kValues = 1, kIndices = 2, kDenseDims = 3 };
   StoredTensor values;
   StoredTensor indices;
@@ -189,7 +189,7 @@ StoredTensor read_sparse_tensor(Bytes message, const Source& source) {
   }
   if (!values.read || !indices.read)
     fail(ErrorKind::InvalidModel, "sparse tensor '{}' lacks its values or indices", values.name);
-  checked_byte_count(values.type, dims);
+  source.claim(checked_byte_count(values.type, dims));
   const auto read = [=] {
     return with_context([&] { return text("sparse tensor '{}'", values.name); },
                         [&] { return densify(values.read(), indices.read(), dims); });

@@ -18,9 +18,9 @@ struct StoredTensor {
 };
 
 /// If its name is among `replacements`, its own elements are never looked at.
-StoredTensor read_tensor(Bytes message, const Source& source, const std::map<std::string, Tensor>& replacements = {});
+StoredTensor read_tensor(Bytes message, Source& source, const std::map<std::string, Tensor>& replacements = {});
 
 /// A SparseTensorProto, which reads as a dense tensor.
-StoredTensor read_sparse_tensor(Bytes message, const Source& source);
+StoredTensor read_sparse_tensor(Bytes message, Source& source);
 
 }  // namespace ortolan::onnx

@@ -22,6 +22,7 @@ class Field {
       : number_(number), encoding_(encoding), varint_(varint), bytes_(bytes) {}
 
   uint64_t number() const { return number_; }
+  bool is_sized() const { return encoding_ == Encoding::Sized; }
 
   // Each of these throws if the field is not encoded that way.
   int64_t integer() const;
@@ -56,6 +57,7 @@ class Fields {
   static std::default_sentinel_t end() { return {}; }
 
   const Field& operator*() const { return *current_; }
+  Bytes rest() const { return rest_; }
   Fields& operator++();
   bool operator==(std::default_sentinel_t /*end*/) const { return !current_; }
 

@@ -19,6 +19,8 @@ class ScaledAttention final : public Operator {
   /// The same operator on tensors of rank 4, in which each head of K and V stands for that many in a row.
   OperatorPtr with_shared_heads(int64_t count) const;
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override;
   void bind(Binder& binder) const override;
 

@@ -31,10 +31,6 @@ Expr checked(const Expr& x, const Expr& condition, std::string reason) {
   return x.builder().add(std::make_shared<Check>(std::move(reason)), {x, condition})[0];
 }
 
-bool is_check(const Node& node) {
-  return node.as<Check>() != nullptr;
-}
-
 Expr rows_at(const Expr& table, const Expr& numbers) {
   return gather(table, checked(numbers, less(-1, numbers), "an id or a position is negative"));
 }

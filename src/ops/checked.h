@@ -9,9 +9,6 @@ namespace ortolan {
 /// `x`, once every element of `condition` is true. Otherwise the node fails with `reason`.
 Expr checked(const Expr& x, const Expr& condition, std::string reason);
 
-/// Whether checked() made the node, which then goes by the type of the node that was composed.
-bool is_check(const Node& node);
-
 /// Rows of a table. Unlike Gather's, these numbers cannot count from the end.
 Expr rows_at(const Expr& table, const Expr& numbers);
 

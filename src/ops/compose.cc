@@ -53,7 +53,8 @@ Expr size_along(const Expr& x, int64_t axis) {
 Expr axes_from(const Expr& x, int64_t first) {
   if (!x.info().shape) return slice(iota(shape_of(shape_of(x))), 0, first, kToTheEnd);
   Ints axes;
-  for (int64_t axis = first < 0 ? first + x.rank() : first; axis < x.rank(); ++axis) axes.push_back(axis);
+  for (int64_t axis = first < 0 ? static_cast<int64_t>(resolve_axis(first, x.rank())) : first; axis < x.rank(); ++axis)
+    axes.push_back(axis);
   return list_of(x.builder(), {axes});
 }
 
@@ -98,7 +99,7 @@ Expr select(const Expr& x, int64_t axis, int64_t index) {
 }
 
 Expr along_axis(const Expr& list, const Expr& x, int64_t axis) {
-  require(std::in_range<int32_t>(axis), "there is no axis {}", axis);
+  if (x.info().shape) resolve_axis(axis, x.info().shape->size());
   if (axis == -1) return reshape(list, {-1});
   return reshape(list, {-1, shape_of(x, axis + 1) * 0 + 1});
 }

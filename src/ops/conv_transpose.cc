@@ -39,6 +39,8 @@ class ConvTranspose final : public Operator {
     node.set_type(node.type(0));
   }
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override {
     const Dims& x = node.shape(0);
     const Dims& weights = node.shape(1);

@@ -19,6 +19,8 @@ class PlainMatMul final : public Operator {
     node.set_type(node.type(0));
   }
 
+  Cost cost() const override { return Cost::Product; }
+
   void infer_shapes(Inference& node) const override {
     require(node.rank(0) > 0 && node.rank(1) > 0, "a single number is not a matrix");
     node.set_shape(matmul_shape(node.shape(0), node.shape(1)));
@@ -85,6 +87,8 @@ class Det final : public Operator {
     node.require_type(0, Floats::contains);
     node.set_type(node.type(0));
   }
+
+  Cost cost() const override { return Cost::Quadratic; }
 
   void infer_shapes(Inference& node) const override {
     const Dims& shape = node.shape(0);

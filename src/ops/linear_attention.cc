@@ -17,6 +17,8 @@ class LinearRecurrence final : public Operator {
     Operator::infer_types(node);
   }
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override {
     Dims shape = node.shape(kQueries);
     const Dims keys{shape[0], shape[1], shape[3], shape[4]};

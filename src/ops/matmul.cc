@@ -49,6 +49,8 @@ class MatrixProduct : public Product {
   virtual bool is_plain() const { return !transposes_a_; }
   bool transposes_b() const { return transposes_b_; }
 
+  Cost cost() const override { return Cost::Product; }
+
   OperatorPtr prepare(Preparation& preparation) const override {
     const Inputs& inputs = preparation.inputs();
     if (!inputs.info(1).has_fixed_shape() || !accepts_rank(inputs.rank(1))) return nullptr;

@@ -38,6 +38,8 @@ class Pool : public Operator {
     if (kernel_.empty()) fail(ErrorKind::InvalidModel, "attribute 'kernel_shape' is missing");
   }
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override {
     window_.check(node.shape(0), kernel_);
     const Dims shape = window_.output_shape(node.shape(0), kernel_, node.shape(0)[1]);

@@ -58,6 +58,8 @@ class Product : public Operator {
   bool is_followed() const { return follower_.has_value(); }
   size_t own_input_count() const { return own_input_count_; }
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_types(Inference& node) const override;
   void infer_shapes(Inference& node) const final;
   void bind(Binder& binder) const final;

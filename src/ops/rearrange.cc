@@ -33,7 +33,7 @@ Expr diagonal_numbers(const Expr& x) {
 
 void eye_like(Builder& node) {
   const Expr x = node.input(0);
-  const Expr is_one = op("Equal", {diagonal_numbers(x), node.attributes().integer("k", 0)});
+  const Expr is_one = op("Equal", {diagonal_numbers(x), node.attributes().wide_integer("k", 0)});
   node.set_output(cast(is_one, node.attributes().data_type("dtype", x.type())));
 }
 

@@ -18,6 +18,8 @@ class Recurrence final : public Operator {
     Operator::infer_types(node);
   }
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override {
     const Dims& projected = node.shape(kProjected);
     require(projected.size() == 3 && node.rank(kStateWeights) == 3, "X, W and R must have three axes");

@@ -23,6 +23,8 @@ class RegionPool final : public Operator {
     node.set_type(node.type(0));
   }
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override {
     const Dims& x = node.shape(0);
     const Dims& regions = node.shape(1);

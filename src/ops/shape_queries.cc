@@ -8,7 +8,7 @@ namespace {
 class ShapeOf final : public ShapeQuery {
  public:
   explicit ShapeOf(const Attributes& attributes)
-      : start_(attributes.integer("start", 0)), end_(attributes.integer("end", INT64_MAX)) {}
+      : start_(attributes.wide_integer("start", 0)), end_(attributes.wide_integer("end", INT64_MAX)) {}
 
   void infer_shapes(Inference& node) const override { node.set_shape({std::ssize(chosen_axes(node))}); }
   std::optional<Dims> infer_contents(const Inference& node) const override { return chosen_axes(node); }

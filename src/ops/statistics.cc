@@ -107,7 +107,7 @@ Expr negative_log_likelihood(Builder& node, const Expr& log_probabilities) {
   enum class Total { Mean, Sum, None };
   const DataType type = log_probabilities.type();
   const Expr given = cast(node.input(1), DataType::Int64);
-  const Expr is_ignored = op("Equal", {given, node.attributes().integer("ignore_index", INT64_MIN)});
+  const Expr is_ignored = op("Equal", {given, node.attributes().wide_integer("ignore_index", INT64_MIN)});
   const Expr labels = where(is_ignored, 0, given);
   const Expr chosen = squeeze(op("GatherElements", {log_probabilities, unsqueeze(labels, {1})}, {{"axis", 1}}), {1});
   const Expr weights = where(is_ignored, 0, node.input(2) ? gather(node.input(2), labels) : number(node, type, 1));

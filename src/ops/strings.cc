@@ -65,7 +65,7 @@ class StringSplit final : public OnStrings {
  public:
   explicit StringSplit(const Attributes& attributes)
       : delimiter_(attributes.find<std::string>("delimiter").value_or("")),
-        most_splits_(attributes.integer("maxsplit", -1)) {}
+        most_splits_(attributes.wide_integer("maxsplit", -1)) {}
 
   void infer_shapes(Inference& node) const override {
     node.set_shape(with_pieces_axis(node.shape(0)));

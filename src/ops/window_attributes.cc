@@ -5,9 +5,9 @@ namespace {
 
 Ints sizes_from(const Attributes& attributes, std::string_view name, int64_t least) {
   Ints values = attributes.integers(name);
-  if (std::ranges::any_of(values, [&](int64_t value) { return value < least || value > INT32_MAX; })) {
-    fail(ErrorKind::InvalidModel, "attribute '{}' is {}, but each entry must be from {} to 2^31 - 1", name,
-         Shape(values), least);
+  if (std::ranges::any_of(values, [&](int64_t value) { return value < least; })) {
+    fail(ErrorKind::InvalidModel, "attribute '{}' is {}, but each entry must be at least {}", name, Shape(values),
+         least);
   }
   return values;
 }

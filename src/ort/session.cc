@@ -140,7 +140,10 @@ void Session::save_model(const Source& source, const OrtSessionOptions& options)
   if (from.empty()) {
     write_whole_file(to, std::get<std::span<const std::byte>>(source));
   } else {
-    write_whole_file(to, File(from).map());
+    const File file(from);
+    std::vector<std::byte> bytes(file.size());
+    file.read(0, bytes);
+    write_whole_file(to, bytes);
   }
   warnings_.push_back(text("'{}' is a plain copy of the model, since Ortolan optimises only in memory", to.string()));
 }

@@ -6,8 +6,6 @@
 #include "graph/pattern.h"
 #include "graph/symbols.h"
 #include "kernels/copy.h"
-#include "ops/checked.h"
-#include "ops/product.h"
 #include "ops/shape_queries.h"
 #include "rewrite/rewrite.h"
 
@@ -23,20 +21,11 @@ constexpr double kMostGrowthInAll = 1 << 24;
 constexpr double kMostWork = 1 << 28;
 constexpr double kWorkPerConstant = 16;
 
-double count_of(const Value& value) {
-  double count = 1;
-  for (const Dim& size : *value.info.shape) count *= static_cast<double>(size.number());
-  return count;
-}
-
 /// At most how many steps it takes to make `made` elements from inputs of up to `largest`.
-double work_of(const Node& node, double made, double largest) {
-  constexpr std::array kQuadratic{"Attention", "Det", "GRU", "LSTM", "LinearAttention", "RNN", "RoiAlign"};
+double work_of(Cost cost, double made, double largest) {
   constexpr double kProductsPerStep = 16;
-  if (node.type == "MatMul" || node.type == "Gemm") return made + largest * std::sqrt(made) / kProductsPerStep;
-  const bool is_quadratic = node.as<Product>() != nullptr || node.type.ends_with("Pool") ||
-                            node.type.starts_with("ai.onnx.ml.") || std::ranges::count(kQuadratic, node.type) > 0;
-  return is_quadratic && !is_check(node) ? made * largest : made + largest;
+  if (cost == Cost::Product) return made + largest * std::sqrt(made) / kProductsPerStep;
+  return cost == Cost::Quadratic ? made * largest : made + largest;
 }
 
 /// The input that the node's only used output is a plain copy of, or null.
@@ -67,7 +56,7 @@ class Simplifier {
   Simplifier(const Lowering& lowering, Threads threads)
       : graph_(lowering.graph()), threads_(threads), symbols_(lowering.symbols()) {
     for (const Value& value : graph_.values()) {
-      if (value.is_constant()) work_left_ += kWorkPerConstant * count_of(value);
+      if (value.is_constant()) work_left_ += kWorkPerConstant * value.info.least_elements();
     }
   }
 
@@ -93,16 +82,16 @@ class Simplifier {
     double made = 0;
     double freed = 0;
     double largest = 0;
-    for (const Value* output : node.outputs) made += count_of(*output);
+    for (const Value* output : node.outputs) made += output->info.least_elements();
     for (const Value* input : node.inputs) {
       if (input == nullptr) continue;
-      largest = std::max(largest, count_of(*input));
-      if (input->use_count == 1) freed += count_of(*input);
+      largest = std::max(largest, input->info.least_elements());
+      if (input->use_count == 1) freed += input->info.least_elements();
     }
     // Another form of a weight, such as its transpose, is worth having even if the first is still needed.
     const double growth = made <= largest ? 0 : made - freed;
     if (growth > kMostGrowthPerNode || total_growth_ + growth > kMostGrowthInAll) return false;
-    const double work = work_of(node, made, largest);
+    const double work = work_of(node.op->cost(), made, largest);
     if (work > work_left_) return false;
     work_left_ -= work;
 

@@ -54,14 +54,13 @@ StepObserver observer_for(std::vector<StepProfile>* steps) {
   return [steps, began = Clock::now()](const Node& node, const StepNote& note, DataType type, const Shape& shape,
                                        double seconds) {
     const double start = std::chrono::duration<double>(Clock::now() - began).count() - seconds;
-    const std::string& name = node.name.empty() ? node.output().name : node.name;
-    steps->push_back({name, node.type, note.method, text("{}{}", type, shape), start, seconds, note.flops});
+    steps->push_back({node.label(), node.type, note.method, text("{}{}", type, shape), start, seconds, note.flops});
   };
 }
 
 }  // namespace
 
-std::shared_ptr<const Model::Engine> Model::Engine::load(const onnx::Source& source, const Options& options,
+std::shared_ptr<const Model::Engine> Model::Engine::load(onnx::Source source, const Options& options,
                                                          const onnx::ExtraPorts& extra) {
   kernels();  // A wrong ORTOLAN_ISA is reported here, and not as some node's fault.
   if (options.threads < 0)
@@ -72,6 +71,7 @@ std::shared_ptr<const Model::Engine> Model::Engine::load(const onnx::Source& sou
     for (const auto& [name, custom] : options.operators) add_custom_operator(*extended, name, custom);
     const Registry& registry = extended ? *extended : standard_operators();
     const auto engine = std::make_shared<Engine>(onnx::read_model({source, registry, options, extra}), options);
+    source.require_unchanged();
     if (!extra.empty()) return engine;
     const bool lasts = source.is_file() || options.bytes_outlive_model;
     const bool must_keep = !engine->optional_inputs().empty() && (source.is_file() || !options.bytes_outlive_model);

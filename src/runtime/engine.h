@@ -6,10 +6,10 @@
 
 namespace ortolan {
 
-/// What is behind a Model.
-class Model::Engine {
+/// What is behind a Model. It would otherwise be exported with that.
+class __attribute__((visibility("hidden"))) Model::Engine {
  public:
-  static std::shared_ptr<const Engine> load(const onnx::Source& source, const Options& options,
+  static std::shared_ptr<const Engine> load(onnx::Source source, const Options& options,
                                             const onnx::ExtraPorts& extra = {});
 
   Engine(onnx::StoredModel stored, const Options& options);
@@ -19,6 +19,7 @@ class Model::Engine {
   const std::vector<Port>& optional_inputs() const { return optional_inputs_.all(); }
   const std::vector<Port>& outputs() const { return outputs_.all(); }
   const Metadata& metadata() const { return metadata_; }
+  const Plan& plan() const { return runner_.plan(); }
 
   void run(const std::vector<NamedTensor>& inputs, std::span<NamedTensor> outputs, const RunOptions& options) const;
 

@@ -132,7 +132,7 @@ NamedAxes::NamedAxes(const std::vector<Port>& inputs) : ports_(inputs) {
     if (!inputs[input].dimensions || inputs[input].is_optional) continue;
     for (size_t axis = 0; axis < inputs[input].dimensions->size(); ++axis) {
       const Dimension& dimension = (*inputs[input].dimensions)[axis];
-      if (dimension.size || dimension.name.empty() || dimension.name == "?") continue;
+      if (dimension.size || !dimension.is_named()) continue;
       const Place first = firsts.emplace(dimension.name, Place{input, axis}).first->second;
       if (first.input != input) twins_.emplace_back(first, Place{input, axis});
     }

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/processor.h"
 #include "base/weight_store.h"
 
 namespace ortolan {
@@ -56,21 +57,18 @@ class NodePreparation final : public Preparation {
   Packing& packing_;
 };
 
-int64_t constant_elements(const Node& node) {
-  int64_t count = 0;
+double constant_elements(const Node& node) {
+  double count = 0;
   for (const Value* input : node.inputs) {
-    if (input != nullptr && input->is_constant()) count += product(*input->info.shape).number();
+    if (input != nullptr && input->is_constant()) count += input->info.least_elements();
   }
   return count;
 }
 
 /// An empty tensor may have axes of any length, and a declared shape may be beyond any memory.
 bool is_worth_preparing_for(const Value* input) {
-  constexpr double kMostElements = 1e12;
-  if (input == nullptr || !input->info.shape) return true;
-  double elements = 1;
-  for (const Dim& size : *input->info.shape) elements *= size.is_number() ? static_cast<double>(size.number()) : 1;
-  return elements > 0 && elements < kMostElements;
+  const double elements = input == nullptr ? 1 : input->info.least_elements();
+  return elements > 0 && elements <= static_cast<double>(usable_memory());
 }
 
 }  // namespace
@@ -81,14 +79,14 @@ void prepare_weights(Graph& graph, Threads threads) {
   double weight_count = 0;
   for (const Value& value : values) {
     packing.uses_left[value.id] = value.use_count;
-    if (value.is_constant()) weight_count += static_cast<double>(product(*value.info.shape).number());
+    if (value.is_constant()) weight_count += value.info.least_elements();
   }
   threads = threads.for_cycles(weight_count / 8);
 
   // A weight is held twice while it is packed, so the largest go first, when the others take no memory yet.
-  std::vector<std::pair<int64_t, Node*>> nodes;
+  std::vector<std::pair<double, Node*>> nodes;
   for (Node& node : graph.nodes()) nodes.emplace_back(constant_elements(node), &node);
-  std::ranges::sort(nodes, std::greater(), &std::pair<int64_t, Node*>::first);
+  std::ranges::sort(nodes, std::greater(), &std::pair<double, Node*>::first);
   std::atomic<size_t> next = 0;
   threads.for_each(std::ssize(nodes), [&](int64_t) {
     Node& node = *nodes[next++].second;

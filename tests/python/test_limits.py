@@ -143,6 +143,13 @@ def test_an_empty_tensor_is_not_split_into_more_pieces_than_memory_holds():
 def test_the_largest_axis_is_refused():
     g = Graph()
     y = g.ReverseSequence(g.input(np.zeros((2, 2), np.float32)), ints(1, 1), batch_axis=2**63 - 1)
+    with pytest.raises(ortolan.Error, match="'batch_axis' has the value 9223372036854775807"):
+        session(g.model(y))
+
+
+def test_the_most_negative_axis_is_refused():
+    g = Graph(opset=23)
+    y = g.RMSNormalization(g.input(np.ones(2)), np.ones(2), axis=-(2**31))
     with pytest.raises(ortolan.Error, match="there is no axis"):
         session(g.model(y))
 

@@ -1,4 +1,6 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import onnx
@@ -178,3 +180,54 @@ def test_a_damaged_file_gives_an_error_or_a_result(demo, rng):
             errors.append(str(error))
     assert len(errors) > 1000
     assert min(map(len, errors)) > 20
+
+
+def test_large_tensors_are_read_from_the_file_wherever_they_are(rng, tmp_path):
+    def constant(g):
+        return g.Constant(value=onnx.numpy_helper.from_array(floats(rng, 5000)))
+
+    branch = Graph()
+    body = branch.model(branch.Add(constant(branch), floats(rng, 5000))).graph
+    g = Graph()
+    g.constants.append(helper.make_tensor("typed", TensorProto.FLOAT, [5000], floats(rng, 5000)))
+    g.Identity(g.input(np.array(True)))
+    g.Identity("x0")
+    model = g.model(g.Sum(g.If("x0", then_branch=body, else_branch=body), constant(g), "typed", floats(rng, 5000)))
+    onnx.save(model, tmp_path / "model.onnx")
+    assert_close(session(tmp_path / "model.onnx").run(None, g.feeds), session(model).run(None, g.feeds), tolerance=0)
+
+
+def test_a_file_that_is_overwritten_during_a_load_gives_an_error_or_the_right_result(rng, tmp_path):
+    g = Graph()
+    x = y = g.input(floats(rng, 1, 128))
+    for _ in range(40):
+        y = g.Add(g.MatMul(x, floats(rng, 128, 128)), y)
+    contents, path = g.model(y).SerializeToString(), tmp_path / "model.onnx"
+    expected = session(contents).run(None, g.feeds)
+    path.write_bytes(contents)
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(lambda: [path.write_bytes(contents) for _ in range(200)])
+        while not writing.done():
+            with suppress(ortolan.FileError, ortolan.InvalidModel):
+                assert_close(session(path).run(None, g.feeds), expected, tolerance=0)
+    assert_close(session(path).run(None, g.feeds), expected, tolerance=0)
+
+
+def test_a_small_file_cannot_stand_for_huge_weights(tmp_path):
+    one, index = (
+        helper.make_tensor("s", TensorProto.FLOAT, [1], [1]),
+        helper.make_tensor("i", TensorProto.INT64, [1], [0]),
+    )
+    g = Graph()
+    sparse = g.model(g.Constant(sparse_value=helper.make_sparse_tensor(one, index, [1 << 30])))
+    with pytest.raises(ortolan.InvalidModel, match="come to 4294967296 bytes"):
+        session(sparse)
+
+    g = Graph()
+    save_external(repeated := g.model(g.Neg(np.zeros(1 << 18, np.float32))), tmp_path / "model.onnx")
+    for copy in range(1000):
+        repeated.graph.initializer.append(repeated.graph.initializer[0])
+        repeated.graph.initializer[-1].name = f"copy {copy}"
+    (tmp_path / "model.onnx").write_bytes(repeated.SerializeToString())
+    with pytest.raises(ortolan.InvalidModel, match="the limit is 64 times that"):
+        session(tmp_path / "model.onnx")

@@ -11,7 +11,7 @@ namespace {
 class PlacesInCache final : public Operator {
  public:
   explicit PlacesInCache(const Attributes& attributes)
-      : is_causal_(attributes.flag("causal", true)), window_(attributes.integer("local_window_size", -1)) {}
+      : is_causal_(attributes.flag("causal", true)), window_(attributes.wide_integer("local_window_size", -1)) {}
 
   void infer_types(Inference& node) const override {
     node.require_type(kLastPositions, IndexTypes::contains);

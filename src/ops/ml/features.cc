@@ -38,7 +38,8 @@ void imputer(Builder& node) {
   const Expr replacements = numbers_in(node, is_real ? "imputed_value_floats" : "imputed_value_int64s", x.type());
   if (!replacements) fail(ErrorKind::InvalidModel, "it has no imputed values for {}", x.type());
   const float real = node.attributes().real("replaced_value_float", 0);
-  const Argument missing = is_real ? Argument(real) : Argument(node.attributes().integer("replaced_value_int64", 0));
+  const Argument missing =
+      is_real ? Argument(real) : Argument(node.attributes().wide_integer("replaced_value_int64", 0));
   node.set_output(where(is_real && std::isnan(real) ? op("IsNaN", {x}) : op("Equal", {x, missing}), replacements, x));
 }
 
@@ -74,7 +75,7 @@ void translate(Builder& node, const Tensor& keys, const Tensor& values) {
     otherwise = tensor_of(attributes.find<std::string>("default_string").value_or("_Unused"));
   if (!otherwise)
     otherwise = is_floating_point(values.type()) ? tensor_of(attributes.real("default_float", -0.0f))
-                                                 : tensor_of(attributes.integer("default_int64", -1));
+                                                 : tensor_of(attributes.wide_integer("default_int64", -1));
   node.set_output(gather(concat({values, reshape(node.constant(otherwise.cast(values.type())), {1})}, 0), places));
 }
 

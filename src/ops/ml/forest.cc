@@ -49,6 +49,8 @@ class ForestScores final : public Operator {
     for (const Forest::Node& node : forest.nodes) feature_count_ = std::max(feature_count_, int64_t{node.feature} + 1);
   }
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override {
     const Dims& shape = node.shape(0);
     require(shape.size() == 2 && may_reach(shape[1], feature_count_), "the input must be rows of at least {} features",

@@ -81,6 +81,8 @@ class PairwiseCoupling final : public Operator {
  public:
   explicit PairwiseCoupling(int64_t classes) : classes_(classes) {}
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override { node.set_shape({node.shape(0)[0], classes_}); }
 
   void bind(Binder& binder) const override {

@@ -17,6 +17,8 @@ class SquaredDistances final : public Operator {
     node.set_type(node.type(0));
   }
 
+  Cost cost() const override { return Cost::Quadratic; }
+
   void infer_shapes(Inference& node) const override {
     require(node.rank(0) == 2 && node.rank(1) == 2 && may_equal(node.shape(0)[1], node.shape(1)[1]),
             "the points must be rows of one length");
