@@ -1,131 +1,122 @@
-#include <fmt/format.h>
+#include <sys/resource.h>
 
-#include <chrono>
-#include <random>
+#include <thread>
 
+#include "commands.h"
+#include "comparison.h"
+#include "failure.h"
+#include "files.h"
 #include "inputs.h"
-#include "terminal.h"
+#include "peer.h"
+#include "profile.h"
+#include "running.h"
+#include "timing.h"
 
 namespace ortolan::cli {
 namespace {
 
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+struct Entrant {
+  std::string name;
+  std::function<void()> run;
+  double load_seconds;
+  double first_run_seconds;
+  Timings timings;
 };
 
-/// Reals are random. Integers are 1, which is a valid token, mask and size.
-Tensor generate(const Port& port, std::map<std::string, int64_t> free_sizes) {
-  for (const Dimension& dimension : port.dimensions.value_or(std::vector<Dimension>()))
-    free_sizes.emplace(dimension.name, 1);
-  Tensor tensor = Tensor::uninitialized(DataType::Float32, port.shape(free_sizes));
-  const bool is_real = name_of(port.type).find("float") != std::string_view::npos;
-  std::mt19937 random(0);
-  std::uniform_real_distribution<float> uniform;
-  for (float& value : tensor.mutable_values<float>()) value = is_real ? uniform(random) : 1;
-  return tensor.cast(port.type);
+int64_t peak_memory() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
 }
 
-void check_free_sizes(const Model& model, const Request& request) {
-  for (const auto& setting : request.free_sizes) {
-    const auto has_axis = [&](const Port& port) {
-      return port.dimensions && std::ranges::count(*port.dimensions, setting.first, &Dimension::name) > 0;
-    };
-    if (std::ranges::none_of(model.inputs(), has_axis)) {
-      throw std::runtime_error(
-          fmt::format("no input has a free axis named '{}'; `ortolan inspect` lists them", setting.first));
+/// They take turns, so that a busy spell slows all alike.
+void race(std::vector<Entrant>& entrants, const Request& request) {
+  constexpr int kMostRounds = 8;
+  constexpr auto kUntilWorkersSleep = std::chrono::milliseconds(100);
+  const int rounds = std::clamp(static_cast<int>(request.seconds / entrants.back().first_run_seconds), 1, kMostRounds);
+  for (int round = 0; round < rounds; ++round) {
+    show_progress("measuring", static_cast<double>(round) / rounds);
+    for (Entrant& entrant : entrants) {
+      if (entrants.size() > 1) {
+        std::this_thread::sleep_for(kUntilWorkersSleep);
+        entrant.run();
+      }
+      entrant.timings.measure(entrant.run, request.seconds / rounds, request.callers);
     }
   }
 }
 
-std::vector<NamedTensor> given_or_generated_inputs(const Model& model, const Request& request) {
-  check_free_sizes(model, request);
-  std::vector<NamedTensor> inputs = read_inputs(model, request);
-  for (const Port& port : model.inputs()) {
-    if (std::ranges::count(inputs, port.name, &NamedTensor::name) > 0) continue;
-    inputs.push_back({port.name, generate(port, request.free_sizes)});
-    print_line(fmt::format("{}: {} generated for {}", port.name, to_string(inputs.back().tensor), to_string(port)));
+Table table_of(const std::vector<Entrant>& entrants) {
+  Table table{{"engine", "load", "first run", "fastest", "median", "p90", "p99", "slowest", "runs", "per second"}};
+  for (const Entrant& entrant : entrants) {
+    std::vector<Cell> row{entrant.name, seconds_cell(entrant.load_seconds), seconds_cell(entrant.first_run_seconds)};
+    const Timings& timings = entrant.timings;
+    for (const double share : {0.0, 0.5, 0.9, 0.99, 1.0})
+      row.push_back(seconds_cell(percentile(timings.latencies, share)));
+    row.emplace_back(std::ssize(timings.latencies));
+    row.emplace_back(timings.per_second(), fmt::format("{:.1f}", timings.per_second()));
+    table.rows.push_back(std::move(row));
   }
-  return inputs;
+  return table;
 }
 
-double median(std::vector<double>& values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-std::vector<StepProfile> profile_once(const Model& model, const std::vector<NamedTensor>& inputs) {
-  std::vector<StepProfile> steps;
-  model.run(inputs, {}, {.profile = &steps});
-  return steps;
-}
-
-/// The steps of one run, each with its median time.
-std::vector<StepProfile> profile_for(double seconds, const Model& model, const std::vector<NamedTensor>& inputs) {
-  constexpr size_t kMostRuns = 1000;
-  std::vector<StepProfile> steps = profile_once(model, inputs);
-  std::vector<std::vector<double>> times(steps.size());
-  for (size_t index = 0; index < steps.size(); ++index) times[index].push_back(steps[index].seconds);
-  for (const Stopwatch watch; !steps.empty() && watch.seconds() < seconds && times[0].size() < kMostRuns;) {
-    const std::vector<StepProfile> again = profile_once(model, inputs);
-    for (size_t index = 0; index < std::min(steps.size(), again.size()); ++index)
-      times[index].push_back(again[index].seconds);
+Fields comparison_with(const Peer& peer, const std::vector<Entrant>& entrants, const Outputs& ours) {
+  const auto median = [&](size_t index) { return percentile(entrants[index].timings.latencies, 0.5); };
+  const double ratio = median(1) / median(0);
+  const std::vector<Tensor> theirs = peer.outputs();
+  std::optional<double> error;
+  for (size_t index = 0; index < theirs.size(); ++index) {
+    if (theirs[index]) error = std::max(error.value_or(0), compare(ours[index], theirs[index]).error);
   }
-  for (size_t index = 0; index < steps.size(); ++index) steps[index].seconds = median(times[index]);
-  return steps;
-}
-
-std::string rate(double flops, double seconds) {
-  return flops > 0 && seconds > 0 ? fmt::format("{:.1f}", flops / seconds / 1e9) : "";
-}
-
-void print_steps(const std::vector<StepProfile>& steps) {
-  double total_seconds = 0;
-  double total_flops = 0;
-  for (const StepProfile& step : steps) {
-    total_seconds += step.seconds;
-    total_flops += step.flops;
-  }
-  Table table("rrrlll");
-  table.add({"time", "share", "GFLOP/s", "step", "output", "node"});
-  for (const StepProfile& step : steps) {
-    const std::string what = step.method.empty() ? step.operators : fmt::format("{} ({})", step.operators, step.method);
-    table.add({format_seconds(step.seconds), fmt::format("{:.1f}%", 100 * step.seconds / total_seconds),
-               rate(step.flops, step.seconds), what, step.output, step.node});
-  }
-  table.add(
-      {format_seconds(total_seconds), "", rate(total_flops, total_seconds), fmt::format("all {} steps", steps.size())});
-  table.print();
+  return {{"speed", {ratio, fmt::format("{:.2f} times as fast", ratio), ratio >= 1 ? Style::Good : Style::Bad}},
+          {"largest difference", error ? Cell(*error, fmt::format("{:.1e}", *error)) : Cell()}};
 }
 
 }  // namespace
 
-void bench(const Request& request) {
+Exit bench(const Request& request) {
+  Report report(request.as_json);
   const Stopwatch loading;
   const Model model = load(request);
   const double load_seconds = loading.seconds();
-  const std::vector<NamedTensor> inputs = given_or_generated_inputs(model, request);
+  InputReader reader(model, request);
+  const auto [given, first_run_seconds] = run_on_files_or_examples(request, model, reader, request.inputs);
+  report.add("Inputs", table_of(given));
+  const std::vector<NamedTensor> inputs = tensors_of(given);
 
-  const auto time_one_run = [&] {
-    const Stopwatch watch;
-    run_once(request, model, inputs);
-    return watch.seconds();
-  };
-  const double first_seconds = time_one_run();
-  std::vector<double> times;
-  for (const Stopwatch watch; times.empty() || watch.seconds() < request.seconds / 2;) times.push_back(time_one_run());
+  show_progress("profiling");
+  std::vector<Entrant> entrants{
+      {"Ortolan", [&] { run_once(request, model, inputs, request.fetched); }, load_seconds, first_run_seconds}};
+  const std::vector<StepProfile> steps = profile_for(request.seconds / 2, request, model, inputs);
+  if (!request.trace.empty())
+    write_file(request.trace,
+               [&](std::ostream& out) { out << to_text(trace_of(profile_once(request, model, inputs))); });
 
-  print_line();
-  print_steps(profile_for(request.seconds / 2, model, inputs));
-  print_line();
-  const double typical = median(times);
-  print_line(fmt::format("median {}, fastest {}, of {} runs on {} {} with {}", format_seconds(typical),
-                         format_seconds(times[0]), times.size(), model.threads(),
-                         model.threads() == 1 ? "thread" : "threads", instruction_set()));
-  print_line(fmt::format("load {}, first run {}", format_seconds(load_seconds), format_seconds(first_seconds)));
+  const int64_t memory_before_peer = peak_memory();
+  std::vector<std::string> wanted = request.fetched;
+  for (size_t index = 0; request.fetched.empty() && index < model.outputs().size(); ++index)
+    wanted.push_back(model.outputs()[index].name);
+  std::optional<Peer> peer;
+  if (!request.peer.empty()) {
+    with_context(fmt::format("cannot race against '{}'", request.peer), [&] {
+      peer.emplace(request.peer, request.model, model.threads(), inputs, wanted);
+      const auto run = [&] { peer->run(); };
+      entrants.push_back({"ONNX Runtime " + peer->version(), run, peer->load_seconds(), seconds_for(run)});
+    });
+  }
+  race(entrants, request);
+
+  report.add("Steps", table_of(steps));
+  report.add("Kinds of step", totals_of(steps));
+  report.add("Resources", Fields{{"threads", model.threads()},
+                                 {"callers", request.callers},
+                                 {"instruction set", std::string(instruction_set())},
+                                 {"peak memory", bytes_cell(peer ? memory_before_peer : peak_memory())}});
+  report.add("Times", table_of(entrants));
+  if (peer)
+    report.add("Against ONNX Runtime", comparison_with(*peer, entrants, run_once(request, model, inputs, wanted)));
+  report.finish();
+  return Exit::Success;
 }
 
 }  // namespace ortolan::cli

@@ -1,11 +1,11 @@
 // Runs a program that was written for ONNX Runtime on Ortolan instead.
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <system_error>
 
 #include "commands.h"
+#include "failure.h"
 
 namespace ortolan::cli {
 namespace {
@@ -17,8 +17,7 @@ fs::path find_drop_in_folder() {
   for (const fs::path& folder : {beside / "drop-in", beside / ORTOLAN_INSTALLED_DROP_IN}) {
     if (fs::exists(folder / "preload.so")) return fs::canonical(folder);
   }
-  throw std::runtime_error(
-      fmt::format("the folder drop-in is missing from '{}'; build or install all of Ortolan", beside.string()));
+  fail("the folder drop-in is missing from '{}'; build or install all of Ortolan", beside.string());
 }
 
 void put_first(const char* variable, const std::string& entry) {
@@ -32,8 +31,7 @@ void put_first(const char* variable, const std::string& entry) {
 void exec(std::vector<std::string> command, bool reports) {
   const std::string folder = find_drop_in_folder();
   if (folder.find_first_of(":;") != std::string::npos)
-    throw std::runtime_error(
-        fmt::format("the loader cannot search '{}'; move Ortolan to a path without : or ;", folder));
+    fail("the loader cannot search '{}'; move Ortolan to a path without : or ;", folder);
   put_first("LD_LIBRARY_PATH", folder);
   put_first("PYTHONPATH", folder + "/python");
   // This list is split at spaces too. A bare name is found through the search path, unless the program changes that.

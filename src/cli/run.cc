@@ -1,125 +1,108 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <cmath>
-#include <fstream>
-#include <numeric>
-#include <set>
-
+#include "commands.h"
+#include "failure.h"
+#include "files.h"
 #include "inputs.h"
-#include "npy.h"
-#include "terminal.h"
+#include "running.h"
+#include "saving.h"
+#include "summary.h"
 
 namespace ortolan::cli {
 namespace {
 
-void print_largest(std::span<const double> scores) {
-  constexpr int64_t kShown = 5;
-  std::vector<size_t> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::erase_if(order, [&](size_t index) { return std::isnan(scores[index]); });
-  const int64_t count = std::min(kShown, std::ssize(order));
-  std::partial_sort(order.begin(), order.begin() + count, order.end(),
-                    [&](size_t a, size_t b) { return std::pair(scores[b], a) < std::pair(scores[a], b); });
+namespace fs = std::filesystem;
 
-  Table table("rl");
-  table.add({"index", "largest values"});
-  for (const size_t index : std::span(order).first(count))
-    table.add({std::to_string(index), fmt::format("{:.6g}", scores[index])});
-  table.print();
-}
+class Run {
+ public:
+  explicit Run(const Request& request)
+      : request_(request),
+        labels_(read_labels(request.labels)),
+        model_(load(request)),
+        reader_(model_, request),
+        report_(request.as_json) {}
 
-void print_statistics(std::span<const double> values) {
-  double low = INFINITY;
-  double high = -low;
-  double sum = 0;
-  int64_t nans = 0;
-  for (const double value : values) {
-    low = std::fmin(low, value);
-    high = std::fmax(high, value);
-    sum += std::isnan(value) ? 0 : value;
-    nans += std::isnan(value) ? 1 : 0;
+  Exit go() {
+    std::vector<std::string> arguments = request_.inputs;
+    const auto is_folder = [&](const std::string& argument) {
+      return fs::is_directory(reader_.split(argument).second);
+    };
+    if (std::ranges::count_if(arguments, is_folder) > 1) fail("only one input can be a folder");
+    const auto folder = std::ranges::find_if(arguments, is_folder);
+    if (folder == arguments.end()) return run_single(arguments);
+    const std::vector<std::string> test_files = test_files_in(*folder, "input_");
+    return test_files.empty() ? run_batch(arguments, *folder) : run_single(test_files);
   }
-  const int64_t numbers = std::ssize(values) - nans;
-  if (numbers > 0)
-    print_line(fmt::format("  min {:.6g}, mean {:.6g}, max {:.6g}", low, sum / static_cast<double>(numbers), high));
-  if (nans > 0) print_line(fmt::format("  {} of {} values are NaN", nans, values.size()));
-}
 
-constexpr int64_t kFewValues = 8;
-
-/// The first few elements, or entries of a map.
-std::string first_elements(const Tensor& tensor) {
-  const bool is_map = tensor.type() == DataType::Map;
-  const Tensor texts = (is_map ? tensor.items()[0] : tensor).cast(DataType::String);
-  const Tensor mapped = is_map ? tensor.items()[1].cast(DataType::String) : Tensor();
-  std::vector<std::string> shown;
-  for (int64_t index = 0; index < std::min(texts.element_count(), kFewValues); ++index) {
-    shown.push_back(texts.values<std::string>()[index] + (is_map ? ": " + mapped.values<std::string>()[index] : ""));
+ private:
+  Json summaries_for(const std::vector<Input>& inputs, const fs::path& subfolder) const {
+    const Outputs outputs = run_once(request_, model_, tensors_of(inputs), request_.fetched);
+    Json summaries = Json::array();
+    for (const NamedTensor& output : outputs) summaries.push_back(summarise(output, labels_));
+    if (request_.output_folder.empty()) return summaries;
+    const std::vector<std::string> paths = save(outputs, request_.output_folder / subfolder, request_.output_format);
+    for (size_t index = 0; index < paths.size(); ++index) summaries[index]["file"] = paths[index];
+    return summaries;
   }
-  return fmt::format("{}{}", fmt::join(shown, ", "), texts.element_count() > kFewValues ? ", ..." : "");
-}
 
-void print_summary(const std::string& name, const Tensor& tensor) {
-  print_line(fmt::format("{}: {}", name, to_string(tensor)));
-  if (!tensor) return;
-  if (tensor.type() == DataType::Sequence) {
-    for (int64_t index = 0; index < std::min(tensor.element_count(), kFewValues); ++index)
-      print_summary(fmt::format("{}[{}]", name, index), tensor.items()[index]);
-  } else if (tensor.element_count() <= kFewValues || tensor.type() == DataType::String) {
-    print_line("  " + first_elements(tensor));
-  } else {
-    const Tensor converted = tensor.cast(DataType::Float64);
-    print_statistics(converted.values<double>());
-    if (std::ranges::count(tensor.shape(), tensor.element_count()) == 1) print_largest(converted.values<double>());
+  Exit run_single(const std::vector<std::string>& arguments) {
+    const std::vector<Input> inputs = reader_.read(arguments);
+    report_.add("Inputs", table_of(inputs));
+    show_progress("running");
+    report_.add("Outputs", summaries_for(inputs, ""),
+                [](const Json& all) { std::ranges::for_each(all, print_summary); });
+    report_.finish();
+    return Exit::Success;
   }
-}
 
-/// A name from the model may hold anything, such as "../x".
-std::string file_name_for(std::string name, std::set<std::string>& taken) {
-  constexpr size_t kLongest = 200;
-  name.resize(std::min(name.size(), kLongest));
-  std::ranges::replace_if(
-      name, [](unsigned char character) { return std::isalnum(character) == 0 && character != '-'; }, '_');
-  std::string distinct = name;
-  for (int number = 2; distinct.empty() || !taken.insert(distinct).second; ++number)
-    distinct = fmt::format("{}_{}", name, number);
-  return distinct + ".npy";
-}
+  /// `argument`, which is among `arguments`, names a folder, and is made to name each of its files in turn.
+  Exit run_batch(const std::vector<std::string>& arguments, std::string& argument) {
+    const std::string folder = reader_.split(argument).second;
+    const std::string prefix = argument.substr(0, argument.size() - folder.size());
+    std::vector<fs::path> files = list_folder(folder);
+    const auto passed_over = static_cast<int64_t>(std::erase_if(files, std::not_fn(may_be_input)));
+    if (files.empty()) fail("the folder '{}' has no .npy, .npz, .pb, JSON, CSV, JPEG or PNG files", folder);
 
-/// The file appears whole or not at all.
-void save(const Tensor& tensor, const std::filesystem::path& path) {
-  const std::filesystem::path partial = path.string() + ".partial";
-  std::ofstream file(partial, std::ios::binary);
-  write_npy(tensor, file);
-  file.close();
-  if (!file) {
-    const std::string cause = std::generic_category().message(errno);
-    std::filesystem::remove(partial);
-    throw std::runtime_error(fmt::format("cannot write '{}': {}", path.string(), cause));
+    Table table{{"file", "outputs", "error"}};
+    int64_t failures = 0;
+    for (const fs::path& file : files) {
+      show_progress("running", static_cast<double>(table.rows.size()) / static_cast<double>(files.size()));
+      argument = prefix + file.string();
+      try {
+        const std::vector<Input> inputs = reader_.read(arguments);
+        const Json summaries = summaries_for(inputs, file.filename());
+        if (std::cmp_equal(table.rows.size(), failures)) report_.add("First inputs", table_of(inputs));
+        table.rows.push_back({file.filename().string(), {summaries, first_results(summaries)}, {}});
+      } catch (const std::runtime_error& error) {
+        print_error(fmt::format("{}: {}", file.filename().string(), error.what()));
+        table.rows.push_back({file.filename().string(), {}, {error.what(), "failed", Style::Bad}});
+        ++failures;
+      }
+    }
+    report_.add("Results", table);
+    report_.add("Files",
+                Fields{{"run", std::ssize(files) - failures}, {"failed", failures}, {"of other kinds", passed_over}});
+    report_.finish();
+    return failures == 0 ? Exit::Success : Exit::Failure;
   }
-  std::filesystem::rename(partial, path);
-  print_line(fmt::format("  saved as {}", path.string()));
-}
+
+  static std::string first_results(const Json& summaries) {
+    constexpr size_t kMostShown = 3;
+    std::vector<std::string> shown;
+    for (size_t index = 0; index < std::min(summaries.size(), kMostShown); ++index)
+      shown.push_back(fmt::format("{}: {}", summaries[index].value("name", ""), in_one_line(summaries[index])));
+    return fmt::format("{}", fmt::join(shown, "; "));
+  }
+
+  const Request& request_;
+  Labels labels_;
+  Model model_;
+  InputReader reader_;
+  Report report_;
+};
 
 }  // namespace
 
-void run(const Request& request) {
-  const Model model = load(request);
-  const Outputs outputs = run_once(request, model, read_inputs(model, request));
-  const std::filesystem::path folder = request.output_folder;
-  if (!folder.empty()) std::filesystem::create_directories(folder);
-  std::set<std::string> taken;
-  for (const NamedTensor& output : outputs) {
-    print_line();
-    print_summary(output.name, output.tensor);
-    if (folder.empty()) continue;
-    if (fits_npy(output.tensor)) {
-      save(output.tensor, folder / file_name_for(output.name, taken));
-    } else {
-      print_line("  not saved: only numbers go into a .npy file");
-    }
-  }
+Exit run(const Request& request) {
+  return Run(request).go();
 }
 
 }  // namespace ortolan::cli

@@ -1,68 +1,93 @@
 #include "terminal.h"
 
-#include <fmt/format.h>
+#include <fmt/color.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <cstdlib>
+#include <ranges>
 
 namespace ortolan::cli {
 namespace {
 
-std::string without_control_codes(std::string_view text, bool keeps_newlines = false) {
-  std::string shown;
-  for (const char character : text) {
-    const auto code = static_cast<unsigned char>(character);
-    const bool is_control = (code < 0x20 && !(keeps_newlines && code == '\n')) || code == 0x7f;
-    shown += is_control ? fmt::format("\\x{:02x}", code) : std::string(1, character);
-  }
-  return shown;
+std::string shown_progress;
+
+bool is_terminal(std::FILE* stream) {
+  const char* kind = std::getenv("TERM");
+  return isatty(fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-std::string with_unit(double value, const std::array<const char*, 4>& units) {
-  size_t unit = 0;
-  for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= 1000;
-  const int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-  return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+fmt::text_style look_of(Style style, std::FILE* stream) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  if (style == Style::Plain || (no_colour != nullptr && *no_colour != '\0') || !is_terminal(stream)) return {};
+  if (style == Style::Title) return fmt::emphasis::bold;
+  if (style == Style::Faint) return fmt::emphasis::faint;
+  return fmt::fg(style == Style::Good ? fmt::terminal_color::green : fmt::terminal_color::red);
+}
+
+void replace_progress(const std::string& line) {
+  if (line == shown_progress) return;
+  std::fflush(stdout);
+  std::fprintf(stderr, "\r\x1b[K%s", line.c_str());
+  shown_progress = line;
+}
+
+void write(std::FILE* stream, std::string_view text, Style style) {
+  replace_progress("");
+  const std::string styled = fmt::format(look_of(style, stream), "{}", text);
+  std::fwrite(styled.data(), 1, styled.size(), stream);
+}
+
+void print_message(std::string_view prefix, std::string_view message) {
+  std::fflush(stdout);
+  write(stderr, prefix, Style::Bad);
+  for (const auto line : std::views::split(message, '\n'))
+    write(stderr, printable({line.begin(), line.end()}) + "\n", Style::Plain);
 }
 
 }  // namespace
 
-void print_line(std::string_view line) {
-  std::puts(without_control_codes(line).c_str());
+std::string printable(std::string_view text) {
+  const std::string literal = fmt::format("{:?}", text);
+  std::string shown;
+  for (size_t at = 1; at + 1 < literal.size(); ++at) {
+    if (literal[at] == '\\' && (literal[at + 1] == '"' || literal[at + 1] == '\\')) ++at;
+    shown += literal[at];
+  }
+  return shown;
+}
+
+void print(std::string_view text, Style style) {
+  write(stdout, printable(text), style);
+}
+
+void print_line(std::string_view text, Style style) {
+  print(text, style);
+  print_verbatim("\n");
+}
+
+void print_verbatim(std::string_view text) {
+  write(stdout, text, Style::Plain);
 }
 
 void print_error(std::string_view message) {
-  std::fflush(stdout);
-  std::fprintf(stderr, "ortolan: %s\n", without_control_codes(message, true).c_str());
+  print_message("ortolan: ", message);
 }
 
-void Table::add(std::vector<std::string> cells) {
-  for (std::string& cell : cells) cell = without_control_codes(cell);
-  rows_.push_back(std::move(cells));
+void print_warning(std::string_view message) {
+  print_message("ortolan: warning: ", message);
 }
 
-void Table::print() const {
-  std::vector<size_t> widths(alignment_.size());
-  for (const auto& row : rows_) {
-    for (size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], row[column].size());
-  }
-  for (const auto& row : rows_) {
-    std::string line;
-    for (size_t column = 0; column < row.size(); ++column) {
-      line +=
-          fmt::format(fmt::runtime(alignment_[column] == 'r' ? "  {:>{}}" : "  {:<{}}"), row[column], widths[column]);
-    }
-    print_line(line.substr(0, line.find_last_not_of(' ') + 1));
-  }
+void show_progress(std::string_view activity) {
+  if (is_terminal(stderr)) replace_progress(std::string(activity) + "...");
 }
 
-std::string format_bytes(int64_t bytes) {
-  return with_unit(static_cast<double>(bytes), {"bytes", "kB", "MB", "GB"});
-}
-
-std::string format_seconds(double seconds) {
-  return with_unit(seconds * 1e9, {"ns", "us", "ms", "s"});
+void show_progress(std::string_view activity, double share_done) {
+  constexpr int kWidth = 24;
+  static const bool is_watched = is_terminal(stderr);
+  if (!is_watched) return;
+  const std::string bar(static_cast<size_t>(std::clamp(share_done, 0.0, 1.0) * kWidth), '#');
+  replace_progress(fmt::format("{} [{:<{}}]", activity, bar, kWidth));
 }
 
 }  // namespace ortolan::cli

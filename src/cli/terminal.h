@@ -1,32 +1,28 @@
 // Everything that the command prints. Text from a model is shown as text: it cannot send codes to the terminal.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace ortolan::cli {
 
-void print_line(std::string_view line = "");
+enum class Style { Plain, Title, Faint, Good, Bad };
+
+/// With control codes and broken UTF-8 spelled out, such as "\x1b".
+std::string printable(std::string_view text);
+
+/// Colour is for terminals, unless NO_COLOR is set.
+void print(std::string_view text, Style style = Style::Plain);
+void print_line(std::string_view text = "", Style style = Style::Plain);
+
+/// For a program or JSON, which has its own escapes.
+void print_verbatim(std::string_view text);
+
 void print_error(std::string_view message);
+void print_warning(std::string_view message);
 
-/// Indented, aligned columns.
-class Table {
- public:
-  /// One letter for each column: 'l' or 'r' for the side to align it on.
-  explicit Table(std::string_view alignment) : alignment_(alignment) {}
-
-  void add(std::vector<std::string> cells);
-  void print() const;
-
- private:
-  std::string_view alignment_;
-  std::vector<std::vector<std::string>> rows_;
-};
-
-/// With three significant digits and a fitting unit.
-std::string format_bytes(int64_t bytes);
-std::string format_seconds(double seconds);
+/// Says on a terminal what is going on, until anything else is printed.
+void show_progress(std::string_view activity);
+void show_progress(std::string_view activity, double share_done);
 
 }  // namespace ortolan::cli

@@ -1,5 +1,6 @@
 """Living in someone else's process: signals, forks, exit and idle threads."""
 
+import json
 import os
 import signal
 import subprocess
@@ -113,9 +114,9 @@ print("asleep")
 
 def test_the_thread_count_obeys_affinity(demo):
     core = min(os.sched_getaffinity(0))
-    arguments = [BUILD / "ortolan", "bench", demo / "digits.onnx", "--seconds", "0"]
+    arguments = [BUILD / "ortolan", "bench", demo / "digits.onnx", "--seconds", "0", "--json"]
     report = subprocess.check_output(arguments, text=True, preexec_fn=lambda: os.sched_setaffinity(0, {core}))
-    assert "on 1 thread " in report
+    assert json.loads(report)["resources"]["threads"] == 1
 
 
 def test_the_library_stays_mapped_for_its_workers_after_dlclose():

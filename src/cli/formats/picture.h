@@ -9,10 +9,11 @@ namespace ortolan::cli {
 
 struct Picture {
   static constexpr int64_t kChannels = 3;
+  static constexpr uint32_t kWhite = 65535;
 
   int64_t width;
   int64_t height;
-  std::vector<uint8_t> pixels;
+  std::vector<uint16_t> pixels;
 };
 
 bool is_picture(std::string_view bytes);

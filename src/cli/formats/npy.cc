@@ -1,9 +1,9 @@
-#include "npy.h"
-
-#include <fmt/format.h>
+#include "formats/npy.h"
 
 #include <charconv>
 #include <cstring>
+
+#include "failure.h"
 
 namespace ortolan::cli {
 namespace {
@@ -26,7 +26,7 @@ constexpr std::array<std::pair<std::string_view, DataType>, 12> kTypeCodes{{
 }};
 
 [[noreturn]] void fail_to_parse() {
-  throw std::runtime_error("its .npy header is damaged or cut short");
+  fail("its .npy header is damaged or cut short");
 }
 
 /// The header is a Python dict. Returns what follows `key` and its colon.
@@ -75,15 +75,14 @@ Tensor read_npy(std::string_view bytes) {
   const std::string_view code = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
   const auto* known = std::ranges::find_if(
       kTypeCodes, [&](const auto& entry) { return !code.empty() && entry.first == code.substr(1); });
-  if (known == kTypeCodes.end()) throw std::runtime_error("its dtype is not a plain number or bool");
+  if (known == kTypeCodes.end()) fail("its dtype is not a plain number or bool; strings can come from JSON or CSV");
   const DataType type = known->second;
   const Shape shape = parse_shape(after_key(header, "shape"));
 
   const bool is_column_major = after_key(header, "fortran_order").starts_with("True");
   const size_t needed = Tensor::wrap(type, shape, Strides(shape.size()), bytes.data(), nullptr).byte_count();
   if (bytes.size() < needed) {
-    throw std::runtime_error(
-        fmt::format("it is cut short: {} needs {} bytes, but {} follow", to_string(shape), needed, bytes.size()));
+    fail("it is cut short: {} needs {} bytes, but {} follow", to_string(shape), needed, bytes.size());
   }
   Tensor stored = Tensor::uninitialized(
       type, is_column_major ? Shape(std::make_reverse_iterator(shape.end()), std::make_reverse_iterator(shape.begin()))
