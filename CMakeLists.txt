@@ -3,6 +3,8 @@ project(ortolan VERSION 0.1.0 DESCRIPTION "An ONNX inference engine" LANGUAGES C
 
 option(ORTOLAN_COMMAND "Build the ortolan command" ${PROJECT_IS_TOP_LEVEL})
 option(ORTOLAN_DROP_IN "Build the library that stands in for ONNX Runtime's" ${PROJECT_IS_TOP_LEVEL})
+option(ORTOLAN_INSTALL "Add rules for cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
+option(ORTOLAN_BUNDLE "Install copies of PCRE2, libjpeg, libpng and zlib for Ortolan's own use" ON)
 option(ORTOLAN_PYTHON "Build the Python module" OFF)
 option(ORTOLAN_TESTS "Build the C++ tests" OFF)
 set(ORTOLAN_SANITIZERS "" CACHE STRING "For -fsanitize, such as address,undefined")
@@ -23,6 +25,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+# A program that is being debugged still needs a fast engine.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  add_compile_options("$<$<NOT:$<CONFIG:Release>>:-O3;-DNDEBUG>")
+endif()
+
 if(ORTOLAN_SANITIZERS)
   add_compile_options(-fsanitize=${ORTOLAN_SANITIZERS} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${ORTOLAN_SANITIZERS})
@@ -33,7 +40,9 @@ endif()
 
 # In a folder of its own, where no loader looks unless it is told to.
 include(GNUInstallDirs)
-set(ORTOLAN_DROP_IN_FOLDER "${CMAKE_INSTALL_LIBDIR}/ortolan/drop-in")
+set(ORTOLAN_PRIVATE_FOLDER "${CMAKE_INSTALL_LIBDIR}/ortolan")
+set(ORTOLAN_DROP_IN_FOLDER "${ORTOLAN_PRIVATE_FOLDER}/drop-in")
+file(RELATIVE_PATH ORTOLAN_BIN_TO_LIB "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 
 add_subdirectory(src)
 if(ORTOLAN_DROP_IN OR ORTOLAN_PYTHON)
@@ -44,6 +53,9 @@ if(ORTOLAN_COMMAND)
 endif()
 if(ORTOLAN_PYTHON)
   add_subdirectory(python)
+endif()
+if(ORTOLAN_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 if(ORTOLAN_TESTS)
   enable_testing()

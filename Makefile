@@ -11,7 +11,7 @@ export ORT_DISABLE_TELEMETRY := 1
 WITH_MODULE := PYTHONPATH=$(BUILD)/python
 EXPORTER := YOLO_OFFLINE=1 HF_HUB_DISABLE_TELEMETRY=1 build/exporters/bin/python
 
-.PHONY: demo build test test-install test-real race race-architectures race-variants docs lint format clean
+.PHONY: demo build tarball dist test test-install test-real race race-architectures race-variants docs lint format clean
 
 demo: $(BUILD)/build.ninja
 	$(BIN)/cmake --build --preset dev --parallel $(JOBS) --target ortolan_command
@@ -24,11 +24,18 @@ test: build .venv/test.installed
 	$(BIN)/ctest --preset dev --parallel $(JOBS)
 	$(WITH_MODULE) $(BIN)/pytest -q
 
-# `pip install .` into a new environment, as a user would.
-test-install: .venv/test.installed
-	$(PYTHON) -m venv --clear build/installed
-	build/installed/bin/pip install --quiet . -r requirements/test.txt
-	build/installed/bin/pytest -q tests/python/test_session.py
+tarball: build
+	$(BIN)/cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages
+	mkdir -p dist && cp $(BUILD)/packages/*.tar.gz dist
+
+dist: tarball
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+
+# The wheel is made from the last commit, by its git URL.
+test-install: tarball .venv/test.installed
+	rm -f dist/*.whl
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist git+file://$(CURDIR)
+	$(BIN)/pytest -q tests/packages
 
 # Published models with their real weights, against ONNX Runtime. Downloads them from Hugging Face.
 test-real: build .venv/test.installed .venv/examples.installed build/exporters build/real/chat/model.onnx

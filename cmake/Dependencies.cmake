@@ -104,8 +104,9 @@ if(ORTOLAN_COMMAND)
   # libjpeg-turbo refuses to be built inside another CMake project, so these two have no third place.
   if(NOT (JPEG_FOUND AND PNG_FOUND))
     message(FATAL_ERROR "The ortolan command needs libjpeg and libpng (on Debian: apt install libjpeg-dev libpng-dev). "
-                        "To build without the command, pass -DORTOLAN_COMMAND=OFF.")
+                        "To do without it, give CMake -DORTOLAN_COMMAND=OFF, or pip -C cmake.define.ORTOLAN_COMMAND=OFF.")
   endif()
+  find_package(ZLIB REQUIRED)
 endif()
 
 if(ORTOLAN_TESTS)

@@ -10,14 +10,7 @@ nanobind_add_module(_core NB_STATIC ${keep_symbols} NB_SUPPRESS_WARNINGS module.
 target_link_libraries(_core PRIVATE ortolan_ort Python::NumPy)
 set_target_properties(_core PROPERTIES UNITY_BUILD ${ORTOLAN_UNITY})
 
-if(SKBUILD)
-  install(TARGETS _core DESTINATION ortolan)
-  if(ORTOLAN_PCRE2_LIBRARY MATCHES "\\.so$")  # The package brings its own copy.
-    file(REAL_PATH "${ORTOLAN_PCRE2_LIBRARY}" pcre2_file)
-    install(FILES "${pcre2_file}" DESTINATION ortolan RENAME libpcre2-8.so.0)
-    set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")
-  endif()
-else()
+if(NOT SKBUILD)
   # A package that works straight from the build folder, with python/ there on PYTHONPATH.
   set(package "${CMAKE_CURRENT_BINARY_DIR}/ortolan")
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")

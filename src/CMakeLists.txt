@@ -70,11 +70,21 @@ target_link_libraries(ortolan_engine PUBLIC ortolan_internal)
 
 add_library(ortolan SHARED ${objects})
 add_library(ortolan::ortolan ALIAS ortolan)
-target_include_directories(ortolan PUBLIC "${PROJECT_SOURCE_DIR}/include")
-target_compile_features(ortolan PUBLIC cxx_std_20)
-target_link_libraries(ortolan PRIVATE ortolan_pcre2 Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(ortolan PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+set_target_properties(ortolan PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+target_link_options(ortolan PRIVATE "LINKER:--version-script,${PROJECT_SOURCE_DIR}/cmake/exports.map")
+
+add_library(ortolan_static STATIC ${objects})
+add_library(ortolan::static ALIAS ortolan_static)
+set_target_properties(ortolan_static PROPERTIES OUTPUT_NAME ortolan EXPORT_NAME static)
+
+foreach(library ortolan ortolan_static)
+  target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+  target_compile_features(${library} PUBLIC cxx_std_20)
+  target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:ortolan_pcre2> Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
 
 # Sleeping workers run this library's code, so it must stay mapped after dlclose.
 target_link_options(ortolan PRIVATE LINKER:-z,nodelete)
+target_link_options(ortolan_static INTERFACE LINKER:-z,nodelete)
 target_link_options(ortolan_engine INTERFACE LINKER:-z,nodelete)

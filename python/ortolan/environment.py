@@ -84,3 +84,8 @@ def get_build_info() -> str:
 def stand_in_folder() -> str:
     """With this folder on PYTHONPATH, `import onnxruntime` gives Ortolan."""
     return os.path.join(os.path.dirname(__file__), "stand_in")
+
+
+def drop_in_folder() -> str:
+    """Where the wheel has the library that takes the place of libonnxruntime.so."""
+    return os.path.join(os.path.dirname(__file__), "lib", "ortolan", "drop-in")

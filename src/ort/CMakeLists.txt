@@ -50,6 +50,7 @@ foreach(minor RANGE 4 18)
     list(APPEND aliases libonnxruntime.so.1.${minor}.${patch})
   endforeach()
 endforeach()
+set(ORTOLAN_DROP_IN_ALIASES ${aliases} PARENT_SCOPE)
 foreach(alias IN LISTS aliases)
   file(CREATE_LINK libonnxruntime.so.1 "${folder}/${alias}" SYMBOLIC)
 endforeach()
@@ -59,5 +60,3 @@ file(GLOB_RECURSE stand_in RELATIVE "${PROJECT_SOURCE_DIR}/python/ortolan/stand_
 foreach(file IN LISTS stand_in)
   configure_file("${PROJECT_SOURCE_DIR}/python/ortolan/stand_in/${file}" "${folder}/python/${file}" COPYONLY)
 endforeach()
-
-install(DIRECTORY "${folder}/" DESTINATION "${ORTOLAN_DROP_IN_FOLDER}" USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
