@@ -218,7 +218,11 @@ def test_the_endpoint_answers_and_survives_bad_requests(start, raylets, script, 
     assert (status, answer[0]["label"]) == (200, "virginica")
     assert service.loads() == loads
 
-    replicas = [psutil.Process(pid) for pid, _ in loads]
+    os.kill(loads[0][0], signal.SIGKILL)
+    service.wait_for(lambda: len(service.loads()) == 3)
+    assert [post(rows)[0] for _ in range(10)] == [200] * 10
+
+    replicas = [psutil.Process(pid) for pid, _ in service.loads()[1:]]
     service.process.send_signal(signal.SIGINT)
     service.finish()
     assert psutil.wait_procs(replicas, timeout=30)[1] == []
