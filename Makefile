@@ -4,14 +4,17 @@ PYTHON ?= python3
 BUILD := build/dev
 BIN := $(CURDIR)/.venv/bin
 JOBS := $(shell nproc)
-CPP_FILES = $(shell find bench include src python tests -name '*.cc' -o -name '*.h')
+CPP_FILES = $(shell find bench examples include src python tests -name '*.cc' -o -name '*.h')
 
 export PATH := $(BIN):$(PATH)
 export ORT_DISABLE_TELEMETRY := 1
 WITH_MODULE := PYTHONPATH=$(BUILD)/python
+CONDA_CREATE = $(firstword $(shell command -v micromamba) conda) create --yes --quiet --override-channels \
+    --channel conda-forge --prefix $(CURDIR)/$@
+FOR_EXAMPLES := ORTOLAN_PREFIX=$(CURDIR)/build/prefix OpenCV_ROOT=$(CURDIR)/build/opencv
 EXPORTER := YOLO_OFFLINE=1 HF_HUB_DISABLE_TELEMETRY=1 build/exporters/bin/python
 
-.PHONY: demo build tarball dist test test-install test-real race race-architectures race-variants docs lint format clean
+.PHONY: demo build prefix tarball dist test test-install test-examples test-real race race-architectures race-variants docs lint format clean
 
 demo: $(BUILD)/build.ninja
 	$(BIN)/cmake --build --preset dev --parallel $(JOBS) --target ortolan_command
@@ -23,6 +26,9 @@ build: $(BUILD)/build.ninja
 test: build .venv/test.installed
 	$(BIN)/ctest --preset dev --parallel $(JOBS)
 	$(WITH_MODULE) $(BIN)/pytest -q
+
+prefix: build
+	$(BIN)/cmake --install $(BUILD) --prefix build/prefix > /dev/null
 
 tarball: build
 	$(BIN)/cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages
@@ -36,6 +42,9 @@ test-install: tarball .venv/test.installed
 	rm -f dist/*.whl
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist git+file://$(CURDIR)
 	$(BIN)/pytest -q tests/packages
+
+test-examples: prefix build/opencv .venv/test.installed .venv/examples.installed
+	$(FOR_EXAMPLES) $(WITH_MODULE) $(BIN)/pytest -q tests/examples
 
 # Published models with their real weights, against ONNX Runtime. Downloads them from Hugging Face.
 test-real: build .venv/test.installed .venv/examples.installed build/exporters build/real/chat/model.onnx
@@ -54,12 +63,15 @@ race-variants: build .venv/race.installed build/variants/exported
 docs: build
 	ORTOLAN_WRITE_DOCS=1 $(BIN)/ctest --preset dev
 
-lint: $(BUILD)/build.ninja .venv/test.installed .venv/lint.installed
+lint: prefix build/opencv .venv/test.installed .venv/lint.installed
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/python .ci/tidy.py $(BUILD)
+	$(FOR_EXAMPLES) $(BIN)/cmake -S examples -B build/examples -DCMAKE_PREFIX_PATH=$(CURDIR)/build/prefix \
+	    -DCMAKE_EXPORT_COMPILE_COMMANDS=ON > /dev/null
+	$(BIN)/python .ci/tidy.py build/examples
 
 format: .venv/lint.installed
 	$(BIN)/clang-format -i $(CPP_FILES)
@@ -79,8 +91,10 @@ $(BUILD)/build.ninja: CMakePresets.json .venv/build.installed
 	$(BIN)/cmake --preset dev
 
 build/exporters: requirements/exporters.txt
-	$(firstword $(shell command -v micromamba) conda) create --yes --quiet --prefix $(CURDIR)/$@ \
-	    --override-channels --channel conda-forge --file $<
+	$(CONDA_CREATE) --file $<
+
+build/opencv:
+	pkg-config --exists opencv4 && mkdir -p $@ || $(CONDA_CREATE) 'libopencv=4.9=headless*'
 
 build/real/chat/model.onnx: examples/text_generation/export.py | build/exporters
 	$(EXPORTER) $< $(@D)

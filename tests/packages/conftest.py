@@ -30,7 +30,7 @@ def prefix(tmp_path_factory):
 
 @pytest.fixture
 def shell(tmp_path, environment, prefix):
-    """Runs a script in a folder that has only demo/, with the wheel's environment active, and returns what it printed."""
+    """Runs a script in a folder that has only demo/, in the wheel's environment, and returns what it printed."""
     (tmp_path / "demo").symlink_to(ROOT / "demo")
     variables = {"PATH": f"{environment}/bin:{ROOT}/.venv/bin:/usr/local/bin:/usr/bin:/bin", "prefix": str(prefix)}
 
