@@ -129,7 +129,7 @@ Json summarise(const NamedTensor& output, const Labels& labels) {
   if (is_map || values.type() == DataType::String || values.element_count() == 0) return summary;
 
   const Tensor numbers = values.cast(DataType::Float64);
-  if (!is_whole) add_statistics(numbers.values<double>(), summary);
+  add_statistics(numbers.values<double>(), summary);
   const bool may_be_scores = is_real(values.type()) && values.rank() > 1 && values.element_count() > values.shape()[0];
   if ((!is_whole && may_be_scores) || (!labels.empty() && is_real(values.type())))
     add_classes(numbers, labels, summary);
@@ -140,7 +140,7 @@ void print_summary(const Json& summary) {
   print("  " + show(summary["name"]), Style::Title);
   print_line("  " + show(summary["tensor"]));
   if (summary.contains("values")) print_line("  " + show_values(summary));
-  if (summary.contains("nans")) print_line("  " + show_range(summary));
+  if (summary.contains("nans") && !summary.value("is_whole", false)) print_line("  " + show_range(summary));
   if (summary.value("nans", 0) + summary.value("infinities", 0) > 0) {
     print_line(fmt::format("  {} values are NaN and {} are infinite; `ortolan check` finds where NaN begins",
                            show(summary["nans"]), show(summary["infinities"])),

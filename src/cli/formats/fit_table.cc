@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "failure.h"
 #include "formats/csv.h"
@@ -45,6 +46,14 @@ void require_utf8(const std::string& text) {
   } catch (const nlohmann::json::exception&) {
     fail("'{}' is not text in UTF-8; save the file as 'CSV UTF-8'", text);
   }
+}
+
+/// A model takes a misspelt category for an unknown one without a word, so a few short texts are shown.
+std::string categories_in(const Tensor& texts) {
+  constexpr size_t kMostShown = 80;
+  const std::set<std::string_view> distinct(texts.values<std::string>().begin(), texts.values<std::string>().end());
+  const std::string listing = fmt::format(", with '{}'", fmt::join(distinct, "', '"));
+  return listing.size() <= kMostShown ? listing : "";
 }
 
 class Sheet {
@@ -203,11 +212,13 @@ class Sheet {
         }
       }
     }
+    const Tensor tensor = elements.to_tensor(shape);
     std::string how = fmt::format("lines {} to {}, ", rows_.front().line, rows_.back().line);
     how += names.size() == 1 ? "column " + names[0] : fmt::format("columns {} to {}", names.front(), names.back());
+    if (port->type == DataType::String) how += categories_in(tensor);
     if (mark == ',') how += ", with decimal commas";
     if (missing > 0) how += fmt::format(", with NaN for {} missing", missing);
-    return {port->name, elements.to_tensor(shape), how};
+    return {port->name, tensor, how};
   }
 
   Csv csv_;
