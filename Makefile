@@ -4,7 +4,7 @@ PYTHON ?= python3
 BUILD := build/dev
 BIN := $(CURDIR)/.venv/bin
 JOBS := $(shell nproc)
-CPP_FILES = $(shell find bench examples include src python tests -name '*.cc' -o -name '*.h')
+CPP_FILES = $(shell find bench examples include src python tests -name '*.cc' -o -name '*.h' -o -name '*.cuh')
 
 export PATH := $(BIN):$(PATH)
 export ORT_DISABLE_TELEMETRY := 1
@@ -14,7 +14,7 @@ CONDA_CREATE = $(firstword $(shell command -v micromamba) conda) create --yes --
 FOR_EXAMPLES := ORTOLAN_PREFIX=$(CURDIR)/build/prefix OpenCV_ROOT=$(CURDIR)/build/opencv
 EXPORTER := YOLO_OFFLINE=1 HF_HUB_DISABLE_TELEMETRY=1 build/exporters/bin/python
 
-.PHONY: demo build prefix tarball dist test test-install test-examples test-real race race-architectures race-variants docs lint format clean
+.PHONY: demo build prefix tarball dist test test-install test-cuda test-examples test-real race race-architectures race-variants docs lint format clean
 
 demo: $(BUILD)/build.ninja
 	$(BIN)/cmake --build --preset dev --parallel $(JOBS) --target ortolan_command
@@ -42,6 +42,14 @@ test-install: tarball .venv/test.installed
 	rm -f dist/*.whl
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist git+file://$(CURDIR)
 	$(BIN)/pytest -q tests/packages
+
+# On the emulator; or with `make test-cuda CUDA_LIBRARIES=`, on a GPU.
+CUDA_LIBRARIES := LD_LIBRARY_PATH=$(CURDIR)/$(BUILD)/cuda-emulator
+ON_CUDA := $(addprefix tests/python/test_,standard.py windows.py data_movement.py rewrites.py)
+test-cuda: build .venv/test.installed
+	@test -e $(BUILD)/libortolan_cuda.so || echo "There is no CUDA toolkit with cuDNN, so the back end is not tested."
+	test ! -e $(BUILD)/libortolan_cuda.so || { $(CUDA_LIBRARIES) $(WITH_MODULE) $(BIN)/pytest -q tests/cuda && \
+	    $(CUDA_LIBRARIES) $(WITH_MODULE) ORTOLAN_TEST_DEVICE=cuda $(BIN)/pytest -q $(ON_CUDA); }
 
 test-examples: prefix build/opencv .venv/test.installed .venv/examples.installed
 	$(FOR_EXAMPLES) $(WITH_MODULE) $(BIN)/pytest -q tests/examples

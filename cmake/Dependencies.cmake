@@ -109,6 +109,17 @@ if(ORTOLAN_COMMAND)
   find_package(ZLIB REQUIRED)
 endif()
 
+if(ORTOLAN_CUDA AND NOT CMAKE_CROSSCOMPILING)
+  find_program(ORTOLAN_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  cmake_path(GET ORTOLAN_NVCC PARENT_PATH toolkit)
+  find_path(ORTOLAN_CUDA_INCLUDE cublasLt.h HINTS "${toolkit}/../include" /usr/local/cuda/include)
+  find_path(ORTOLAN_CUDNN_INCLUDE cudnn_graph.h HINTS "${ORTOLAN_CUDA_INCLUDE}")  # It came with version 9.
+  if(ORTOLAN_CUDA_INCLUDE AND ORTOLAN_CUDNN_INCLUDE)
+    add_library(ortolan_cuda_headers INTERFACE)
+    target_include_directories(ortolan_cuda_headers SYSTEM INTERFACE "${ORTOLAN_CUDA_INCLUDE}" "${ORTOLAN_CUDNN_INCLUDE}")
+  endif()
+endif()
+
 if(ORTOLAN_TESTS)
   # GoogleTest must be built with this compiler's standard library, which conda-forge's is not.
   find_package(GTest CONFIG QUIET)

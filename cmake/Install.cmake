@@ -51,6 +51,11 @@ if(ORTOLAN_DROP_IN)
   endforeach()
 endif()
 
+if(TARGET ortolan_cuda)
+  set_target_properties(ortolan_cuda PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS ortolan_cuda DESTINATION "${ORTOLAN_PRIVATE_FOLDER}")
+endif()
+
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib/ortolan")
   install(TARGETS _core DESTINATION ortolan)

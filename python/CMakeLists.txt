@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 if(NOT SKBUILD)
   set(keep_symbols NOSTRIP)  # For profilers and debuggers.
 endif()
-nanobind_add_module(_core NB_STATIC ${keep_symbols} NB_SUPPRESS_WARNINGS module.cc arrays.cc sessions.cc)
+nanobind_add_module(_core NB_STATIC ${keep_symbols} NB_SUPPRESS_WARNINGS module.cc arrays.cc gpu_arrays.cc sessions.cc)
 target_link_libraries(_core PRIVATE ortolan_ort Python::NumPy)
 set_target_properties(_core PROPERTIES UNITY_BUILD ${ORTOLAN_UNITY})
 

@@ -5,6 +5,8 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include "gpu_arrays.h"
+
 namespace ortolan::python {
 namespace {
 
@@ -164,6 +166,7 @@ nb::object decoded(std::string_view text) {
 Tensor Feeds::convert(nb::handle feed, const std::string& name, const Port* port) {
   if (feed.is_none()) return {};
   if (PyArray_Check(feed.ptr())) return borrow_array(feed, name, port);
+  if (nb::isinstance<GpuArray>(feed)) return nb::cast<GpuArray&>(feed).tensor;
   if (nb::hasattr(feed, "_ortolan_value")) return convert(feed.attr("_ortolan_value"), name, port);  // An OrtValue.
   if (port != nullptr && port->type == DataType::Map && nb::isinstance<nb::dict>(feed))
     return convert_map(nb::borrow<nb::dict>(feed), name, *port);
@@ -204,6 +207,7 @@ Tensor Feeds::borrow_array(nb::handle feed, const std::string& name, const Port*
 
 Tensor as_buffer(nb::handle array, const std::string& name) {
   if (array.is_none()) return {};
+  if (nb::isinstance<GpuArray>(array)) return nb::cast<GpuArray&>(array).tensor;
   if (!PyArray_Check(array.ptr()) || !PyArray_ISCARRAY(as_array(array)) ||
       type_of(nb::borrow(array), name) == DataType::String) {
     throw Error(ErrorKind::InvalidArgument,
@@ -215,6 +219,7 @@ Tensor as_buffer(nb::handle array, const std::string& name) {
 
 nb::object to_python(const Tensor& tensor) {
   if (!tensor) return nb::none();
+  if (!tensor.device().is_cpu()) return nb::cast(GpuArray{tensor});
   if (tensor.type() == DataType::Map) return DictMaker()(tensor);
   if (tensor.type() != DataType::Sequence) return to_array(tensor);
   nb::list items;

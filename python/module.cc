@@ -5,6 +5,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "gpu_arrays.h"
+#include "ort/cuda_provider.h"
 #include "ort/table.h"
 #include "ort/type_info.h"
 #include "sessions.h"
@@ -75,9 +77,11 @@ NB_MODULE(_core, module) {
   nanobind::register_exception_translator(python::raise_in_python);
 
   python::define_descriptions(module);
+  python::define_gpu_arrays(module);
   python::define_sessions(module);
 
   module.attr("ONNXRUNTIME_RELEASE") = ort::kRelease;
   module.def("version", version);
+  module.def("offers_cuda", ort::offers_cuda);
   module.def("instruction_set", instruction_set);
 }

@@ -10,6 +10,7 @@
 
 #include "arrays.h"
 #include "base/process.h"
+#include "ort/cuda_provider.h"
 #include "ort/session.h"
 
 namespace ortolan::python {
@@ -83,7 +84,7 @@ const Port* input_named(const Model& model, const std::string& name, size_t gues
 
 /// `buffers` is empty, or has an array or None for each name. Where it has an array, the result is None.
 nb::list run(const LoadedSession& loaded, const std::vector<std::string>& names, const nb::dict& feeds,
-             const OrtRunOptions* options, const nb::tuple& buffers) {
+             const OrtRunOptions* options, const nb::tuple& buffers, bool keeps_outputs_on_device) {
   const Model& model = loaded.model();
   std::vector<NamedTensor> inputs;
   Feeds converter;
@@ -102,7 +103,9 @@ nb::list run(const LoadedSession& loaded, const std::vector<std::string>& names,
   try {
     WithoutGil unlocked;
     loaded.session->run(inputs, outputs, options,
-                        {.should_stop = [&] { return unlocked.is_interrupted(); }, .warnings = &warnings});
+                        {.should_stop = [&] { return unlocked.is_interrupted(); },
+                         .warnings = &warnings,
+                         .keeps_outputs_on_device = keeps_outputs_on_device});
   } catch (const Error&) {
     if (PyErr_Occurred() != nullptr) throw nb::python_error();
     throw;
@@ -150,6 +153,10 @@ void define_options(nb::module_& module) {
       .def("cancel_load", [](Settings& self) { *self.load_is_canceled = true; })
       .def("add_config",
            [](Settings& self, const std::string& key, const std::string& value) { self.config.add(key, value); })
+      .def("append_cuda",
+           [](Settings& self, const std::map<std::string, std::string>& entries) {
+             ort::append_cuda(self, {{entries.begin(), entries.end()}});
+           })
       .def("add_library",
            [](Settings& self, const std::filesystem::path& path) { ort::add_operator_library(self, path); })
       .def("add_weight", [](Settings& self, const std::string& name, nb::handle array) {
@@ -193,7 +200,7 @@ void define_sessions(nb::module_& module) {
       .def_prop_ro("warnings", [](const LoadedSession& self) { return self.session->warnings(); })
       .def_prop_ro("profiling_start_time", start_time)
       .def("end_profiling", end_profiling)
-      .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
 
 }  // namespace ortolan::python

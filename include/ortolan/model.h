@@ -46,6 +46,7 @@ struct PlannedNode {
   std::vector<std::string> inputs;  ///< The model's inputs that it reads.
   std::vector<size_t> sources;      ///< The earlier nodes that it reads.
   std::vector<Port> outputs;
+  Device device;
 };
 
 /// The results of a run, in the model's order or the order asked for. They share memory with nothing.

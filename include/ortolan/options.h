@@ -55,6 +55,16 @@ struct Options {
 
   /// Supplies the memory that runs plan for: their working memory and their outputs. Returns null if there is none.
   std::function<std::shared_ptr<void>(size_t bytes)> allocator;
+
+  /// Where the model runs. Nodes that a GPU cannot run stay on the CPU. No GPU has run this yet: see docs/gpu.md.
+  Device device;
+
+  /// Lets a GPU round the operands of float32 products to TF32.
+  bool allows_tf32 = false;
+
+  /// The CUDA stream whose work a run waits for before it touches the caller's tensors on the device. Null is the
+  /// default one.
+  void* stream = nullptr;
 };
 
 /// What one step of a run did. A step stands for one node of the model, or for several that were fused.
@@ -87,6 +97,9 @@ struct RunOptions {
 
   /// Gets what the user should know about the inputs. A model gives each warning once.
   std::vector<std::string>* warnings = nullptr;
+
+  /// Outputs of numbers that get new memory get it on the model's device.
+  bool keeps_outputs_on_device = false;
 };
 
 }  // namespace ortolan

@@ -3,6 +3,7 @@
 
 #include <ortolan/custom_operator.h>
 #include <ortolan/data_type.h>
+#include <ortolan/device.h>
 #include <ortolan/error.h>
 #include <ortolan/inspection.h>
 #include <ortolan/model.h>

@@ -23,6 +23,8 @@ struct Device {
   Kind kind = Kind::Cpu;
   int index = 0;
 
+  bool is_cpu() const { return kind == Kind::Cpu; }
+
   friend bool operator==(const Device&, const Device&) = default;
 };
 
@@ -79,7 +81,8 @@ class ORTOLAN_API Tensor {
                      Device device = {});
 
   /// The same for a dense array that may be written.
-  static Tensor wrap_buffer(DataType type, Shape shape, void* data, std::shared_ptr<const void> owner);
+  static Tensor wrap_buffer(DataType type, Shape shape, void* data, std::shared_ptr<const void> owner,
+                            Device device = {});
 
   explicit operator bool() const { return type_ != DataType::Undefined; }
 

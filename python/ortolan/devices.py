@@ -1,49 +1,73 @@
-"""Providers, devices and memory, of which there is one each: the CPU."""
+"""Providers, devices and memory: the CPU, and CUDA where ORTOLAN_CUDA=1 asks for it."""
 
 import enum
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ortolan.errors import InvalidArgument, Unsupported
+from ortolan import _core
+from ortolan.errors import Error, InvalidArgument, Unsupported
 
 CPU_PROVIDER = "CPUExecutionProvider"
+CUDA_PROVIDER = "CUDAExecutionProvider"
 
 ProviderOptions = Mapping[str, Any]
 Provider = str | tuple[str, ProviderOptions]
 
 
 def get_available_providers() -> list[str]:
-    return [CPU_PROVIDER]
+    return [CUDA_PROVIDER, CPU_PROVIDER] if _core.offers_cuda() else [CPU_PROVIDER]
 
 
 def get_all_providers() -> list[str]:
-    return [CPU_PROVIDER]
+    return get_available_providers()
 
 
 def get_device() -> str:
-    return "CPU"
+    return "GPU" if _core.offers_cuda() else "CPU"
 
 
-def require_cpu(device: str) -> None:
-    if device.lower() != "cpu":
+def is_gpu(device: str) -> bool:
+    """Raises for a device that Ortolan does not offer."""
+    if device.lower() != "cpu" and not (device.lower() == "cuda" and _core.offers_cuda()):
         raise Unsupported(f"Can't allocate memory on the {device} device: Ortolan runs on the CPU")
+    return device.lower() == "cuda"
 
 
-def check_providers(providers: Sequence[Provider] | None, options: Sequence[ProviderOptions] | None) -> None:
-    """The CPU stands in for a missing provider only where the caller listed it."""
+def choose_providers(
+    providers: Sequence[Provider] | None, options: Sequence[ProviderOptions] | None
+) -> dict[str, dict[str, str]]:
+    """Those that will run the model, with their options. One stands in for another only where the caller listed it."""
     listed = [providers] if isinstance(providers, str) else providers or [CPU_PROVIDER]
     if providers and options and len(options) != len(listed):
         raise InvalidArgument("'providers' and 'provider_options' should be the same length if both are given.")
-    names = [provider if isinstance(provider, str) else provider[0] for provider in listed]
-    if names[0] == CPU_PROVIDER:
-        return
-    absence = (
-        f"Specified provider {names[0]!r} is not in available provider names.Available providers: {CPU_PROVIDER!r}"
-    )
-    if CPU_PROVIDER not in names:
-        raise Unsupported(f"{absence}. Add that to the list, and the model runs on the CPU.")
-    warnings.warn(f"{absence}. The model runs on the CPU.", stacklevel=3)
+    absence = ""
+    for index, provider in enumerate(listed):
+        name, given = (provider, options[index] if options else {}) if isinstance(provider, str) else provider
+        settings = {key: str(int(value) if isinstance(value, bool) else value) for key, value in given.items()}
+        reason = _reason_to_pass_over(name, settings)
+        if not reason:
+            if absence:
+                warnings.warn(
+                    f"{absence}. The model runs on the {'CPU' if name == CPU_PROVIDER else 'GPU'}.", stacklevel=3
+                )
+            return {name: settings, CPU_PROVIDER: {}}
+        absence = f"{absence}. {reason}" if absence else reason
+    raise Unsupported(f"{absence}. Add {CPU_PROVIDER!r} to the list, and the model runs on the CPU.")
+
+
+def _reason_to_pass_over(name: str, settings: dict[str, str]) -> str:
+    if name not in get_available_providers():
+        available = ", ".join(get_available_providers())
+        return f"Specified provider {name!r} is not in available provider names.Available providers: {available!r}"
+    try:
+        if name == CUDA_PROVIDER:
+            _core.Settings().append_cuda(settings)
+    except InvalidArgument:
+        raise
+    except Error as error:
+        return f"Failed to create {name}: {error}"
+    return ""
 
 
 class OrtAllocatorType(enum.IntEnum):
@@ -97,16 +121,19 @@ class OrtArenaCfg:
 
 
 class OrtDevice:
+    def __init__(self, kind: OrtHardwareDeviceType = OrtHardwareDeviceType.CPU, device_id: int = 0) -> None:
+        self._kind = kind
+        self._id = device_id
+
     @staticmethod
     def make(ort_device_name: str, device_id: int, vendor_id: int = -1) -> "OrtDevice":
-        require_cpu(ort_device_name)
-        return OrtDevice()
+        return OrtDevice(OrtHardwareDeviceType.GPU, device_id) if is_gpu(ort_device_name) else OrtDevice()
 
     def device_id(self) -> int:
-        return 0
+        return self._id
 
     def device_type(self) -> int:
-        return OrtHardwareDeviceType.CPU
+        return self._kind
 
 
 class OrtHardwareDevice:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from ortolan import _core
-from ortolan.devices import CPU_PROVIDER, OrtArenaCfg, OrtMemoryInfo, require_cpu
+from ortolan.devices import CPU_PROVIDER, OrtArenaCfg, OrtMemoryInfo, is_gpu
 from ortolan.errors import InvalidArgument
 
 WARNING_LEVEL = 2
@@ -44,7 +44,8 @@ def set_global_thread_pool_sizes(intra_op_num_threads: int = 0, inter_op_num_thr
 
 def create_and_register_allocator(memory_info: OrtMemoryInfo, arena_config: OrtArenaCfg | None = None) -> None:
     """Sessions with the entry `session.use_env_allocators` then share its `max_mem`."""
-    require_cpu(memory_info.name)
+    if is_gpu(memory_info.name):
+        return  # Each session plans its own memory there.
     defaults.core.share_allocator(arena_config.max_mem if arena_config else 0)
 
 

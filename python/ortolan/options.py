@@ -6,7 +6,13 @@ import os
 from collections.abc import Sequence
 
 from ortolan import _core
-from ortolan.devices import OrtEpDevice, OrtExecutionProviderDevicePolicy, ProviderOptions, check_providers
+from ortolan.devices import (
+    CPU_PROVIDER,
+    OrtEpDevice,
+    OrtExecutionProviderDevicePolicy,
+    ProviderOptions,
+    choose_providers,
+)
 from ortolan.environment import defaults
 from ortolan.errors import InvalidArgument
 from ortolan.values import OrtValue
@@ -59,9 +65,9 @@ class SessionOptions:
     __slots__ = (
         "__weakref__",
         "_config",
-        "_has_providers",
         "_libraries",
         "_load_is_canceled",
+        "_providers",
         "_sizes",
         "_sizes_by_denotation",
         "_weights",
@@ -108,7 +114,7 @@ class SessionOptions:
         self._sizes_by_denotation: dict[str, int] = {}
         self._weights: dict[str, OrtValue] = {}
         self._libraries: list[str] = []
-        self._has_providers = False
+        self._providers: list[tuple[str, ProviderOptions]] = []
         self._load_is_canceled = False
 
     def add_session_config_entry(self, key: str, value: str) -> None:
@@ -142,18 +148,18 @@ class SessionOptions:
         self._load_is_canceled = value
 
     def add_provider(self, provider_name: str, provider_options: ProviderOptions) -> None:
-        check_providers([provider_name], None)
-        self._has_providers = True
+        choose_providers([provider_name], [provider_options])
+        self._providers.append((provider_name, dict(provider_options)))
 
     def add_provider_for_devices(self, ep_devices: Sequence[OrtEpDevice], provider_options: ProviderOptions) -> None:
         for device in ep_devices:
             self.add_provider(device.ep_name, provider_options)
 
     def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy) -> None:
-        self._has_providers = True
+        self._providers.append((CPU_PROVIDER, {}))
 
     def has_providers(self) -> bool:
-        return self._has_providers
+        return bool(self._providers)
 
     def _snapshot(self) -> "SessionOptions":
         """A copy that shares only the weights' arrays."""

@@ -11,12 +11,12 @@ from ortolan import _core
 from ortolan.binding import IOBinding
 from ortolan.descriptions import ModelMetadata, NodeArg
 from ortolan.devices import (
-    CPU_PROVIDER,
+    CUDA_PROVIDER,
     OrtEpDevice,
     OrtMemoryInfo,
     Provider,
     ProviderOptions,
-    check_providers,
+    choose_providers,
     cpu_memory,
 )
 from ortolan.environment import WARNING_LEVEL, defaults
@@ -55,11 +55,12 @@ class InferenceSession:
                 f"the model must be a path or bytes, not {type(path_or_bytes).__name__}; "
                 "for a ModelProto, pass its SerializeToString()"
             )
-        check_providers(providers, provider_options)
+        self._provider_options = choose_providers(
+            providers or (sess_options._providers if sess_options else None), provider_options
+        )
+        self._providers = list(self._provider_options)
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
-        self._providers = [CPU_PROVIDER]
-        self._provider_options: dict[str, dict[str, str]] = {CPU_PROVIDER: {}}
         self._sess_options = sess_options or SessionOptions()
 
         # The caller may go on to change its options, or its folder.
@@ -68,7 +69,7 @@ class InferenceSession:
             self._sess_options._snapshot(),
         )
         settings = self._sess_options._settings()
-        self._sess = _core.Session(self._model_path or self._recipe[0], settings, defaults.core)
+        self._load(self._model_path or self._recipe[0], settings)
         self._inputs_meta = [NodeArg(port) for port in self._sess.inputs]
         self._outputs_meta = [NodeArg(port) for port in self._sess.outputs]
         self._model_meta = ModelMetadata(self._sess.metadata)
@@ -80,8 +81,12 @@ class InferenceSession:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        source, options = self._recipe
-        self._sess = _core.Session(source, options._settings(), defaults.core)
+        self._load(self._recipe[0], self._recipe[1]._settings())
+
+    def _load(self, source: str | bytes, settings: _core.Settings) -> None:
+        if CUDA_PROVIDER in self._provider_options:
+            settings.append_cuda(self._provider_options[CUDA_PROVIDER])
+        self._sess = _core.Session(source, settings, defaults.core)
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
@@ -94,7 +99,7 @@ class InferenceSession:
                 names = [arg.name for arg in self._inputs_meta]
                 raise InvalidArgument(f"input_feed must be a dict from the input names {names} to arrays")
             input_feed = dict(input_feed)
-        return self._sess.run(output_names or (), input_feed, run_options, ())
+        return self._sess.run(output_names or (), input_feed, run_options, (), False)
 
     def run_async(
         self,
@@ -166,7 +171,10 @@ class InferenceSession:
     def set_providers(
         self, providers: Sequence[Provider] | None = None, provider_options: Sequence[ProviderOptions] | None = None
     ) -> None:
-        check_providers(providers, provider_options)
+        chosen = choose_providers(providers, provider_options)
+        if chosen != self._provider_options:
+            self._provider_options, self._providers = chosen, list(chosen)
+            self._load(self._recipe[0], self._recipe[1]._settings())
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         return [cpu_memory() for _ in self._inputs_meta]
@@ -178,7 +186,7 @@ class InferenceSession:
         return [OrtEpDevice() for _ in self._inputs_meta]
 
     def enable_fallback(self) -> None:
-        """There is no other provider to fall back from."""
+        """A run that fails is an error: it is never tried again on another provider."""
 
     def disable_fallback(self) -> None:
-        """There is no other provider to fall back from."""
+        """A run that fails is an error: it is never tried again on another provider."""

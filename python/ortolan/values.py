@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ortolan.devices import OrtMemoryInfo, require_cpu
+from ortolan._core import GpuArray
+from ortolan.devices import OrtMemoryInfo, is_gpu
 from ortolan.errors import InvalidArgument, Unsupported
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
@@ -46,7 +47,9 @@ def _dtype_of(element_type: ElementType) -> "np.dtype[Any]":
     return np.dtype(_TYPES[element_type][1])
 
 
-def _number_of(array: Array) -> int:
+def _number_of(array: "Array | GpuArray") -> int:
+    if isinstance(array, GpuArray):
+        return array.element_type
     name = "object" if array.dtype.kind in "SUT" else array.dtype.name
     for number, (_, numpy_name) in _TYPES.items():
         if numpy_name == name:
@@ -78,6 +81,25 @@ def array_at(address: int, element_type: ElementType, shape: Sequence[int]) -> A
     return np.asarray(_ForeignMemory(address, size)).view(dtype).reshape(shape) if size else np.empty(shape, dtype)
 
 
+def gpu_array_at(address: int, element_type: ElementType, shape: Sequence[int], device_id: int) -> GpuArray:
+    return GpuArray.at(address, _gpu_number_of(element_type), shape, device_id)
+
+
+def _gpu_number_of(element_type: ElementType) -> int:
+    if isinstance(element_type, int) and element_type >= _FIRST_TYPE_OF_ML_DTYPES:
+        return element_type
+    dtype = _dtype_of(element_type)
+    if dtype.kind in "OSUT":
+        raise InvalidArgument("a GPU cannot hold strings")
+    return _number_of(np.empty(0, dtype))
+
+
+def _is_on_gpu(source: Any) -> bool:
+    """Of anything that speaks DLPack. A bare capsule cannot be asked, and is taken to be on the host."""
+    cuda = 2
+    return hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] == cuda
+
+
 class _Capsule:
     """Gives a bare DLPack capsule the protocol that NumPy asks for."""
 
@@ -98,8 +120,12 @@ class OrtValue:
     def ortvalue_from_numpy(
         cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> "OrtValue":
-        require_cpu(device_type)
-        return cls(np.asarray(numpy_obj, order="C"))
+        array = np.asarray(numpy_obj, order="C")
+        if not is_gpu(device_type):
+            return cls(array)
+        copy = cls.ortvalue_from_shape_and_type(array.shape, array.dtype, device_type, device_id)
+        copy.update_inplace(array)
+        return copy
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: Array, /, onnx_element_type: int) -> "OrtValue":
@@ -119,26 +145,32 @@ class OrtValue:
         vendor_id: int = -1,
         memory_info: OrtMemoryInfo | None = None,
     ) -> "OrtValue":
-        require_cpu(memory_info.name if memory_info else device_type)
+        if is_gpu(memory_info.name if memory_info else device_type):
+            return cls(
+                GpuArray.empty(_gpu_number_of(element_type), shape, memory_info.device_id if memory_info else device_id)
+            )
         return cls(np.zeros(shape, _dtype_of(element_type)))
 
     @classmethod
     def from_dlpack(cls, data: Any, /, is_bool_tensor: bool = False) -> "OrtValue":
         """From a capsule, or from anything that has `__dlpack__`."""
+        if _is_on_gpu(data):
+            return cls(GpuArray.from_dlpack(data))
         source: Any = data if hasattr(data, "__dlpack__") else _Capsule(data)
         array = np.from_dlpack(source)
         return cls(array.view(np.bool_) if is_bool_tensor else array)
 
-    def _array(self) -> Array:
-        if not isinstance(self._ortolan_value, np.ndarray):
+    def _array(self) -> "Array | GpuArray":
+        if not isinstance(self._ortolan_value, np.ndarray | GpuArray):
             raise InvalidArgument(f"the OrtValue holds {type(self._ortolan_value).__name__}, not a tensor")
         return self._ortolan_value
 
     def numpy(self) -> Any:
-        return self._ortolan_value
+        return self._ortolan_value.numpy() if isinstance(self._ortolan_value, GpuArray) else self._ortolan_value
 
     def __array__(self, dtype: "np.typing.DTypeLike | None" = None, copy: bool | None = None) -> Array:
-        return np.array(self._array(), dtype) if copy else np.asarray(self._array(), dtype)
+        array = OrtValue(self._array()).numpy()
+        return np.array(array, dtype) if copy else np.asarray(array, dtype)
 
     def __dlpack__(self, **options: Any) -> object:
         return self._array().__dlpack__(**options)
@@ -150,17 +182,23 @@ class OrtValue:
         return self.__dlpack__()
 
     def update_inplace(self, data: "Array | OrtValue") -> None:
-        source, target = np.asarray(data), self._array()
+        target = self._array()
+        if isinstance(target, GpuArray):
+            return target.assign(
+                data if isinstance(data, OrtValue) else np.ascontiguousarray(data).reshape(target.shape)
+            )
+        source = np.asarray(data)
         if (source.dtype, source.size) != (target.dtype, target.size):
             raise InvalidArgument(f"{source.dtype}{list(source.shape)} does not fit {target.dtype}{list(target.shape)}")
         target[...] = source.reshape(target.shape)
 
     def data_ptr(self) -> int:
-        address: int = self._array().__array_interface__["data"][0]
+        array = self._array()
+        address: int = array.address if isinstance(array, GpuArray) else array.__array_interface__["data"][0]
         return address
 
     def device_name(self) -> str:
-        return "cpu"
+        return "cuda" if isinstance(self._ortolan_value, GpuArray) else "cpu"
 
     def shape(self) -> list[int]:
         return list(self._array().shape)
@@ -178,7 +216,7 @@ class OrtValue:
         return self._ortolan_value is not None
 
     def is_tensor(self) -> bool:
-        return isinstance(self._ortolan_value, np.ndarray)
+        return isinstance(self._ortolan_value, np.ndarray | GpuArray)
 
     def is_tensor_sequence(self) -> bool:
         return isinstance(self._ortolan_value, list) and not any(isinstance(item, dict) for item in self._ortolan_value)

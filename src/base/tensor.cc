@@ -38,9 +38,9 @@ Tensor Tensor::uninitialized(DataType type, Shape shape) {
   return wrap_buffer(type, std::move(shape), data, std::move(memory));
 }
 
-Tensor Tensor::wrap_buffer(DataType type, Shape shape, void* data, std::shared_ptr<const void> owner) {
+Tensor Tensor::wrap_buffer(DataType type, Shape shape, void* data, std::shared_ptr<const void> owner, Device device) {
   Strides strides = dense_strides(shape);
-  Tensor tensor = wrap(type, std::move(shape), std::move(strides), data, std::move(owner));
+  Tensor tensor = wrap(type, std::move(shape), std::move(strides), data, std::move(owner), device);
   tensor.writable_ = true;
   return tensor;
 }
@@ -112,7 +112,7 @@ bool Tensor::is_dense() const {
 }
 
 void Tensor::require_on_host() const {
-  if (device_ != Device{}) fail(ErrorKind::InvalidArgument, "{} is not in the CPU's memory", *this);
+  if (!device_.is_cpu()) fail(ErrorKind::InvalidArgument, "{} is not in the CPU's memory", *this);
 }
 
 void Tensor::require_dense(DataType type) const {

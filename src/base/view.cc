@@ -128,4 +128,21 @@ std::optional<Strides> reshape_strides(const View& view, const Shape& shape) {
   return strides;
 }
 
+MergedAxes merge_axes(const Shape& shape, std::span<const Strides> strides, const Axes& order) {
+  MergedAxes merged{{}, SmallVector<Strides, 4>(strides.size())};
+  for (const size_t axis : order) {
+    const int64_t size = shape[axis];
+    if (size == 1) continue;
+    bool merges = !merged.shape.empty();
+    for (size_t i = 0; merges && i < strides.size(); ++i) merges = merged.strides[i].back() == strides[i][axis] * size;
+    if (!merges) {
+      merged.shape.push_back(1);
+      for (Strides& own : merged.strides) own.push_back(0);
+    }
+    merged.shape.back() *= size;
+    for (size_t i = 0; i < strides.size(); ++i) merged.strides[i].back() = strides[i][axis];
+  }
+  return merged;
+}
+
 }  // namespace ortolan

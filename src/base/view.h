@@ -26,6 +26,8 @@ struct View {
   size_t rank() const { return shape.size(); }
 };
 
+using Views = SmallVector<const View*>;
+
 View view_of(const Tensor& tensor);
 
 /// The product of the sizes of axes [first, last).
@@ -56,6 +58,15 @@ Strides broadcast_strides(const View& view, const Shape& shape);
 
 /// Strides that read `view`, in row-major order, as `shape`; absent if that needs a copy.
 std::optional<Strides> reshape_strides(const View& view, const Shape& shape);
+
+/// The loops that walk several arrays together, outermost first.
+struct MergedAxes {
+  Shape shape;
+  SmallVector<Strides, 4> strides;  // For each array.
+};
+
+/// Takes the axes of `shape` that `order` lists, drops those of size 1, and joins neighbours where all strides allow.
+MergedAxes merge_axes(const Shape& shape, std::span<const Strides> strides, const Axes& order);
 
 template <class T>
 SmallVector<T> permute(const SmallVector<T>& values, const Axes& order) {

@@ -69,7 +69,8 @@ Fields comparison_with(const Peer& peer, const std::vector<Entrant>& entrants, c
     if (theirs[index]) error = std::max(error.value_or(0), compare(ours[index], theirs[index]).error);
   }
   return {{"speed", {ratio, fmt::format("{:.2f} times as fast", ratio), ratio >= 1 ? Style::Good : Style::Bad}},
-          {"largest difference", error ? Cell(*error, fmt::format("{:.1e}", *error)) : Cell()}};
+          {"largest difference",
+           error ? Cell(*error, fmt::format("{:.1e}", *error)) : Cell(nullptr, "none of the outputs is numbers")}};
 }
 
 }  // namespace

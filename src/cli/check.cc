@@ -30,8 +30,12 @@ std::vector<std::string> saved_outputs_in(const fs::path& folder, const std::vec
   std::vector<std::string> arguments;
   for (const fs::path& file : list_folder(folder)) {
     const auto stem = std::ranges::find(stems, file.stem().string());
-    if (stem != stems.end() && may_be_input(file))
-      arguments.push_back(names[stem - stems.begin()] + "=" + file.string());
+    if (stem == stems.end() || !may_be_input(file)) continue;
+    if (extension_of(file) == ".csv" && ports[stem - stems.begin()].type == DataType::Sequence) {
+      print_warning(fmt::format("'{}' is not compared, since only JSON holds a sequence as it is", file.string()));
+      continue;
+    }
+    arguments.push_back(names[stem - stems.begin()] + "=" + file.string());
   }
   if (arguments.empty())
     fail("the folder '{}' has no file that is named after an output, such as '{}.npy'", folder.string(), stems[0]);
@@ -72,6 +76,13 @@ double usual_tolerance(const Request& request, const Model& model) {
   return rounds ? kNarrowFloats : kFloat32;
 }
 
+bool draws_random_numbers(const Model& model) {
+  const auto is_random = [](const auto& entry) {
+    return entry.first.starts_with("Random") || entry.first == "Bernoulli" || entry.first == "Multinomial";
+  };
+  return std::ranges::any_of(model.metadata().operator_counts, is_random);
+}
+
 class Check {
  public:
   explicit Check(const Request& request)
@@ -83,11 +94,6 @@ class Check {
         report_(request.as_json) {}
 
   Exit go() {
-    const auto is_random = [](const auto& entry) {
-      return entry.first.starts_with("Random") || entry.first == "Bernoulli" || entry.first == "Multinomial";
-    };
-    if (std::ranges::any_of(model_.metadata().operator_counts, is_random))
-      print_warning("the model draws random numbers, so what follows from those differs from run to run");
     const std::vector<Case> cases = list_cases();
     for (const Case& each : cases) {
       const std::vector<Input> inputs = run_on_files_or_examples(request_, model_, reader_, each.inputs).inputs;
@@ -128,10 +134,14 @@ class Check {
     return {{"", request_.inputs, is_folder ? saved_outputs_in(request_.expected[0], fetchable()) : request_.expected}};
   }
 
-  const Model& plain() {
+  // Only in their first runs do two models with one seed draw the same numbers.
+  Model rewritten() const { return draws_random_numbers(model_) ? Model(request_.model, request_.options) : model_; }
+
+  Model plain() {
     Options options = request_.options;
     options.rewrite = false;
-    if (!plain_) plain_.emplace(request_.model, options);
+    options.device = {};
+    if (!plain_ || draws_random_numbers(model_)) plain_.emplace(request_.model, options);
     return *plain_;
   }
 
@@ -152,7 +162,7 @@ class Check {
     const std::vector<NamedTensor> wanted = references(each, inputs, tracer);
     std::vector<std::string> names;
     for (const NamedTensor& value : wanted) names.push_back(value.name);
-    const Outputs got = run_once(request_, model_, inputs, names);
+    const Outputs got = run_once(request_, rewritten(), inputs, names);
 
     std::optional<Culprit> culprit;
     for (size_t index = 0; index < wanted.size(); ++index) {
@@ -178,7 +188,7 @@ class Check {
   Culprit explain(const Tracer& tracer, const std::vector<NamedTensor>& inputs, const NamedTensor& bad) {
     const Tensor as_written = run_once(request_, plain(), inputs, {bad.name})[0];
     if (compare(bad.tensor, as_written).error > tolerance_)
-      return tracer.first_difference(model_, plain(), bad.name, tolerance_);
+      return tracer.first_difference(rewritten(), plain(), bad.name, tolerance_);
     if (has_nan(as_written)) return tracer.origin_of_nan(plain(), bad.name);
     return {tracer.producer_of(bad.name), bad.name,
             "the first saved value to differ; the plain graph gives the same, so compare the inputs first"};
@@ -198,7 +208,8 @@ class Check {
 }  // namespace
 
 Exit check(const Request& request) {
-  const Request opened = with_test_folder_opened(request);
+  Request opened = with_test_folder_opened(request);
+  opened.options.seed = 0;
   return Check(opened).go();
 }
 

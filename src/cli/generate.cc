@@ -34,6 +34,7 @@ Shape example_shape(const Port& port, int64_t length, const Shape& multiples) {
 }  // namespace
 
 Input generate(const Port& port, int64_t length, const Shape& multiples) {
+  constexpr int64_t kSamplesPerSecond = 16000;
   if (port.type == DataType::Sequence)
     return {port.name, Tensor::sequence({generate(port.parts[0], length).tensor}), "generated: one item"};
   if (port.type == DataType::Map) {
@@ -43,9 +44,10 @@ Input generate(const Port& port, int64_t length, const Shape& multiples) {
   const Shape shape = example_shape(port, length, multiples);
   const bool is_bytes = port.type == DataType::UInt8;
   if (!is_real(port.type) && !is_bytes) {
-    Tensor ones = Tensor::uninitialized(DataType::Int8, shape);
-    std::ranges::fill(ones.mutable_values<int8_t>(), 1);
-    return {port.name, ones.cast(port.type), "generated: all 1"};
+    const int64_t value = port.name == "sr" || port.name.ends_with("_rate") ? kSamplesPerSecond : 1;
+    Tensor filled = Tensor::uninitialized(DataType::Int64, shape);
+    std::ranges::fill(filled.mutable_values<int64_t>(), value);
+    return {port.name, filled.cast(port.type), fmt::format("generated: all {}", value)};
   }
   Tensor tensor = Tensor::uninitialized(DataType::Float32, shape);
   std::mt19937 random(std::hash<std::string>()(port.name));

@@ -98,7 +98,9 @@ std::vector<Input> InputReader::read(const std::vector<std::string>& arguments) 
   }
   for (const std::string& argument : arguments) {
     if (split(argument).first != nullptr) continue;
-    if (vacant.empty()) fail("'{}' is one file too many: the model has no place left for it", argument);
+    if (vacant.empty())
+      fail("'{}' is one file too many: the model has no place left for it. For many files, give their folder",
+           argument);
     add(read_file_for(vacant, argument));
   }
   return inputs;
@@ -119,6 +121,7 @@ std::vector<Input> InputReader::parse(std::span<const Port> ports, const std::st
   if (is_picture(bytes)) return {fit_picture(read_picture(bytes), ports[0], multiples_of(ports[0]), request_.pictures)};
   if (extension == ".pb") return assign({parse_onnx_value(std::as_bytes(std::span(bytes)), ports[0])}, ports);
   if (extension == ".json") return assign(read_json(bytes, ports), ports);
+  if (extension == ".txt" && ports[0].type == DataType::String) return {fit_lines(bytes, ports[0])};
   if (extension == ".csv" || extension == ".tsv" || extension == ".txt")
     return fit_table(bytes, ports, request_.tables);
   fail("it is not a .npy, .npz, JPEG or PNG file, and its name does not end in .pb, .json or .csv");

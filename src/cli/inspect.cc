@@ -77,13 +77,20 @@ Table operators_of(const Metadata& metadata) {
   return table;
 }
 
+int64_t count_on_device(const std::vector<PlannedNode>& plan) {
+  return std::ranges::count_if(plan, [](const PlannedNode& node) { return !node.device.is_cpu(); });
+}
+
 Table table_of(const std::vector<PlannedNode>& plan) {
-  Table table{{"number", "operators", "results", "reads", "node"}};
+  Table table{{"number", "device", "operators", "results", "reads", "node"}};
+  const bool has_device = count_on_device(plan) > 0;
   for (const PlannedNode& node : plan) {
+    const std::string place = node.device.is_cpu() ? "cpu" : "cuda";
     Json reads = node.inputs;
     std::vector<std::string> shown = node.inputs;
     for (const size_t source : node.sources) shown.push_back(reads.emplace_back(source).dump());
     table.rows.push_back({std::ssize(table.rows),
+                          {place, has_device ? place : ""},
                           node.operators,
                           results_of(node),
                           {reads, fmt::format("{}", fmt::join(shown, ", "))},
@@ -98,6 +105,7 @@ Fields work_of(const Model& model, Request request) {
   request.limits.timeout = kPatience;
   InputReader reader(model, request);
   Fields fields{{"nodes after rewriting", std::ssize(model.plan())}};
+  if (!request.options.device.is_cpu()) fields.emplace_back("on the GPU", count_on_device(model.plan()));
   try {
     const std::vector<Input> inputs = run_on_files_or_examples(request, model, reader, {}).inputs;
     double operations = 0;

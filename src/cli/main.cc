@@ -5,6 +5,9 @@
 #include <charconv>
 
 #include "commands.h"
+#include "files.h"
+#include "formats/csv.h"
+#include "inputs.h"
 #include "terminal.h"
 
 namespace ortolan::cli {
@@ -45,6 +48,10 @@ void set_free_sizes(Request& request, const std::vector<std::string>& settings) 
 
 void add_engine_options(CLI::App& command, Request& request) {
   const std::string group = "Engine";
+  const auto set_device = [&](const std::string& name) { request.options.device = device_named(name); };
+  command.add_option_function<std::string>("--device", set_device, "Where to run; cuda has not been tried on a GPU")
+      ->option_text("cpu|cuda[:N]")
+      ->group(group);
   command.add_option("-t,--threads", request.options.threads, "Threads to use; all cores by default")
       ->option_text("N")
       ->group(group);
@@ -78,12 +85,19 @@ void add_picture_options(CLI::App& command, PictureOptions& options) {
       ->check(CLI::Range(0, 255))
       ->option_text("0-255")
       ->group(group);
+  command.add_option("--crop-share", options.crop_share, "How much of the shorter side a crop keeps, such as 0.875")
+      ->check(CLI::Range(0.01, 1.0))
+      ->option_text("N")
+      ->group(group);
   command.add_flag("--bgr", options.is_bgr, "Blue first, as OpenCV has it")->group(group);
   command.add_option("--scale", options.scale, "The value of white; 1 for reals and 255 for integers by default")
       ->check(CLI::PositiveNumber)
       ->option_text("N")
       ->group(group);
-  add_list(command, "--mean", options.mean, "Then subtracted, such as 0.485,0.456,0.406")->delimiter(',')->group(group);
+  add_list(command, "--mean", options.mean, "Then subtracted, such as 0.485,0.456,0.406")
+      ->delimiter(',')
+      ->option_text("N,...")
+      ->group(group);
   add_list(command, "--std", options.deviation, "Then divided by, such as 0.229,0.224,0.225")
       ->delimiter(',')
       ->option_text("N,...")
@@ -97,6 +111,10 @@ void add_table_options(CLI::App& command, TableOptions& options) {
       ->option_text("NAME,...")
       ->group(group);
   command.add_flag("--header,!--no-header", options.has_header, "Whether there is one, if that is in doubt")
+      ->group(group);
+  add_choice<char>(command, "--separator", options.separator,
+                   {{",", ','}, {";", ';'}, {"tab", '\t'}, {"none", kNoSeparator}},
+                   "Between cells, if it is guessed wrong")
       ->group(group);
   add_choice<char>(command, "--decimal", options.decimal_mark, {{".", '.'}, {",", ','}},
                    "The decimal mark, if that is in doubt")
@@ -126,7 +144,9 @@ class CommandLine {
     try {
       app_.parse(static_cast<int>(separator - arguments.begin()), arguments.data());
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? Exit::Success : Exit::WrongUsage;
+      if (app_.exit(error) == 0) return Exit::Success;
+      if (app_.get_subcommands().empty()) print_error("the commands are inspect, run, check, bench and exec");
+      return Exit::WrongUsage;
     }
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw std::runtime_error("cannot write the report");
     if (app_.get_subcommands().empty()) std::cerr << app_.help();
@@ -167,7 +187,11 @@ class CommandLine {
         add_command("inspect", "Show what a model takes, gives and does", inspect,
                     "ortolan inspect model.onnx --picture plan.svg\nortolan inspect model.onnx --code cpp > main.cc");
     command.add_flag("--plan", request_.shows_plan, "Also list the nodes after rewriting");
-    command.add_option("--picture", request_.plan_picture, "Draw them")->option_text("FILE.svg");
+    command.add_option("--picture", request_.plan_picture, "Draw them")
+        ->option_text("FILE.svg")
+        ->check([](const std::string& path) {
+          return extension_of(path) == ".svg" ? "" : "the picture is an SVG, so its name must end in .svg";
+        });
     add_choice<Language>(command, "--code", request_.code, {{"cpp", Language::Cpp}, {"python", Language::Python}},
                          "Print only a program that runs this model")
         ->excludes("--json", "--plan", "--picture");
@@ -181,6 +205,9 @@ class CommandLine {
                                     "ortolan run forest.onnx table.csv -o scores --format csv");
     CLI::Option* folder =
         command.add_option("-o,--output", request_.output_folder, "Save each output there")->option_text("FOLDER");
+    folder->check([](const std::string& path) {
+      return may_be_input(path) ? "it names a folder, for a file of each output; --format sets their kind" : "";
+    });
     add_choice<FileFormat>(command, "--format", request_.output_format, {{"npy", Npy}, {"json", Json}, {"csv", Csv}},
                            "Of the saved files; npy by default")
         ->needs(folder);

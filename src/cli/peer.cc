@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "failure.h"
+#include "files.h"
 #include "timing.h"
 
 namespace ortolan::cli {
@@ -16,11 +17,23 @@ struct Entrance {
   const char* (*version)();
 };
 
+/// A bare name is left for the loader to find.
+std::filesystem::path library_in(const std::filesystem::path& path) {
+  if (!std::filesystem::exists(path)) return path;
+  for (const std::filesystem::path& folder : {path, path / "capi", path / "lib"}) {
+    if (!std::filesystem::is_directory(folder)) continue;
+    for (const std::filesystem::path& file : list_folder(folder)) {
+      if (file.filename().string().starts_with("libonnxruntime.so")) return std::filesystem::absolute(file);
+    }
+  }
+  return std::filesystem::absolute(path);
+}
+
 const Entrance& open_library(const std::string& path) {
   setenv("ORT_DISABLE_TELEMETRY", "1", 1);
-  const std::string local = std::filesystem::exists(path) ? std::filesystem::absolute(path).string() : path;
-  void* library = dlopen(local.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) fail("{}", dlerror());
+  void* library = dlopen(library_in(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    fail("give the path of libonnxruntime.so, or of the folder of pip's onnxruntime ({})", dlerror());
   void* entrance = dlsym(library, "OrtGetApiBase");
   if (entrance == nullptr) fail("it lacks OrtGetApiBase, so it is not libonnxruntime.so");
   return *reinterpret_cast<const Entrance* (*)()>(entrance)();

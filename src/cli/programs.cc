@@ -1,6 +1,7 @@
 #include "programs.h"
 
 #include "failure.h"
+#include "formats/json.h"
 #include "report.h"
 
 namespace ortolan::cli {
@@ -11,6 +12,13 @@ std::string comment(std::string_view text) {
   std::string shown = printable(text);
   std::ranges::replace(shown, '\\', '/');
   return shown;
+}
+
+/// What a program fills a tensor with. The integers of an example are known to work.
+std::string filler_for(const Tensor& example) {
+  if (example.type() == DataType::String) return "\"1\"";
+  const bool is_wide_integer = example.type() == DataType::Int64 || example.type() == DataType::Int32;
+  return is_wide_integer && example.element_count() > 0 ? flat_json_of(example, 1)[0].dump() : "1";
 }
 
 std::string cpp_string(std::string_view text) {
@@ -42,8 +50,7 @@ std::string cpp_enumerator(DataType type) {
 std::string cpp_vector(const Tensor& tensor, const std::string& name) {
   const std::string type = cpp_type(tensor.type());
   const std::string count = tensor.rank() == 0 ? "1" : fmt::format("{}", fmt::join(tensor.shape(), " * "));
-  return fmt::format("std::vector<{}>{}({}, {})", type.empty() ? "float" : type, name, count,
-                     tensor.type() == DataType::String ? "\"1\"" : "1");
+  return fmt::format("std::vector<{}>{}({}, {})", type.empty() ? "float" : type, name, count, filler_for(tensor));
 }
 
 std::string cpp_shape(const Tensor& tensor) {
@@ -105,15 +112,14 @@ int main() {{
 }
 
 std::string python_value(const Tensor& tensor) {
-  const auto one_of = [](const Tensor& list) { return list.type() == DataType::String ? "\"1\"" : "1"; };
   if (tensor.type() == DataType::Sequence) return fmt::format("[{}]", python_value(tensor.items()[0]));
   if (tensor.type() == DataType::Map)
-    return fmt::format("{{{}: {}}}", one_of(tensor.items()[0]), one_of(tensor.items()[1]));
+    return fmt::format("{{{}: {}}}", filler_for(tensor.items()[0]), filler_for(tensor.items()[1]));
   const std::string shape = to_string(tensor.shape());
   if (tensor.type() == DataType::String) return fmt::format("np.full({}, \"1\", dtype=object)", shape);
   if (tensor.type() == DataType::Bool) return fmt::format("np.ones({}, dtype=bool)", shape);
-  return fmt::format("np.ones({}, dtype={}.{})", shape, tensor.type() >= DataType::BFloat16 ? "ml_dtypes" : "np",
-                     name_of(tensor.type()));
+  return fmt::format("np.full({}, {}, dtype={}.{})", shape, filler_for(tensor),
+                     tensor.type() >= DataType::BFloat16 ? "ml_dtypes" : "np", name_of(tensor.type()));
 }
 
 std::string python_program(const std::string& path, const std::vector<Input>& examples,

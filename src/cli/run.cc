@@ -59,7 +59,8 @@ class Run {
     const std::string prefix = argument.substr(0, argument.size() - folder.size());
     std::vector<fs::path> files = list_folder(folder);
     const auto passed_over = static_cast<int64_t>(std::erase_if(files, std::not_fn(may_be_input)));
-    if (files.empty()) fail("the folder '{}' has no .npy, .npz, .pb, JSON, CSV, JPEG or PNG files", folder);
+    if (files.empty())
+      fail("the folder '{}' has no .npy, .npz, .pb, JSON, CSV, JPEG or PNG files; subfolders are not searched", folder);
 
     Table table{{"file", "outputs", "error"}};
     int64_t failures = 0;
@@ -78,8 +79,9 @@ class Run {
       }
     }
     report_.add("Results", table);
-    report_.add("Files",
-                Fields{{"run", std::ssize(files) - failures}, {"failed", failures}, {"of other kinds", passed_over}});
+    report_.add("Files", Fields{{"run", std::ssize(files) - failures},
+                                {"failed", failures},
+                                {"other files and subfolders", passed_over}});
     report_.finish();
     return failures == 0 ? Exit::Success : Exit::Failure;
   }

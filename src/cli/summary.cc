@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <numeric>
-#include <ranges>
 
 #include "failure.h"
 #include "files.h"
@@ -102,13 +101,7 @@ void print_classes(const Json& summary) {
 Labels read_labels(const std::string& path) {
   if (path.empty()) return {};
   const std::string bytes = with_context(fmt::format("cannot use '{}'", path), [&] { return read_file(path); });
-  Labels labels;
-  for (const auto piece : std::views::split(without_byte_order_mark(bytes), '\n')) {
-    const std::string_view line(piece.begin(), piece.end());
-    labels.emplace_back(line.substr(0, line.find('\r')));
-  }
-  while (!labels.empty() && labels.back().empty()) labels.pop_back();
-  return labels;
+  return lines_of(bytes);
 }
 
 Json summarise(const NamedTensor& output, const Labels& labels) {

@@ -43,8 +43,13 @@ void Binder::add_layer(WindowLayer layer, StepNote note) {
   add_step([layer = std::move(layer)](Threads threads) { layer.run_whole(threads); }, note);
 }
 
+void Binder::add_task(Task /*task*/, StepNote /*note*/) {
+  fail(ErrorKind::Unsupported, "there is no device to run it on");
+}
+
 void Binder::copy(const View& to, const View& from) {
   if (element_count(to.shape) == 0 || (start_together(to, from) && to.strides == from.strides)) return;
+  if (is_on_device()) return add_task(PrimitiveTask{PrimitiveTask::Kind::Cast, &to, {&from}}, {"copy"});
   add_step(Copy(to, from), {"copy"});
 }
 

@@ -10,6 +10,7 @@
 #include "base/threads.h"
 #include "base/view.h"
 #include "graph/operator.h"
+#include "graph/tasks.h"
 #include "kernels/bands.h"
 
 namespace ortolan {
@@ -85,6 +86,10 @@ class Binder {
 
   /// Adds a step that may be run band by band with its neighbours.
   virtual void add_layer(WindowLayer layer, StepNote note);
+
+  /// If so, the views are of a device's memory, and the work is added as tasks, never as steps.
+  virtual bool is_on_device() const { return false; }
+  virtual void add_task(Task task, StepNote note = {});
 
  protected:
   ~Binder() = default;

@@ -2,6 +2,7 @@
 
 #include <forward_list>
 
+#include "base/budget.h"
 #include "graph/binder.h"
 
 namespace ortolan {
@@ -65,6 +66,15 @@ class ImmediateBinder final : public Binder {
   std::vector<Tensor> outputs_;
 };
 
+/// An empty tensor takes no memory however long its other axes are, but an operator may make a table along one.
+void require_room_for_empty_axes(const Inputs& inputs) {
+  for (size_t index = 0; index < inputs.count(); ++index) {
+    const Tensor* tensor = inputs.has(index) ? &inputs.info(index).data : nullptr;
+    if (tensor != nullptr && *tensor && tensor->element_count() == 0)
+      require_room(static_cast<double>(std::ranges::max(tensor->shape())) * sizeof(int64_t));
+  }
+}
+
 }  // namespace
 
 std::vector<Tensor> evaluate(const Node& node, const Inputs& inputs, Threads threads) {
@@ -81,6 +91,7 @@ std::vector<Tensor> evaluate(const Node& node, const Inputs& inputs, Threads thr
     }
     node.op->infer_shapes(inference);
     if (const auto* immediate = node.as<ImmediateOperator>()) {
+      require_room_for_empty_axes(inputs);
       std::vector<Tensor> results = immediate->compute(inputs, threads);
       results.resize(infos.size());
       return results;

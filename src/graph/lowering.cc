@@ -58,13 +58,15 @@ std::vector<Value*> Lowering::lower(Node& node) {
 }
 
 /// False if the node must be composed.
-bool Lowering::infer_types(const Node& node, Inference& inference) {
+bool Lowering::infer_types(const Node& node, Inference& inference) const {
   for (size_t index = 0; index < inference.count(); ++index) {
     const bool is_refused =
         inference.has(index) && is_collection(inference.type(index)) && !node.op->takes_collections();
     if (is_refused) fail(ErrorKind::InvalidModel, "input {} must be a tensor", index);
   }
   if (node.entry != nullptr && !node.entry->create) return false;
+  if (node.entry != nullptr && node.entry->composes_on_devices && setting_.is_for_device && inference.ranks_are_known())
+    return false;
   try {
     node.op->infer_types(inference);
     return true;

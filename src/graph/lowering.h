@@ -16,6 +16,7 @@ class Lowering {
 
     /// A subgraph may never run, so a clash of shapes in it is left for the run to report.
     bool is_subgraph;
+    bool is_for_device;
   };
 
   Lowering(Graph& graph, Setting setting) : graph_(graph), setting_(std::move(setting)), symbols_(graph) {}
@@ -34,7 +35,7 @@ class Lowering {
  private:
   /// What stands for the node's outputs, which is those themselves unless it was composed.
   std::vector<Value*> lower(Node& node);
-  static bool infer_types(const Node& node, Inference& inference);
+  bool infer_types(const Node& node, Inference& inference) const;
   void infer_shapes(const Node& node, Inference& inference);
   std::vector<Value*> compose(const Node& node);
   bool moves_unrounded_values(const Node& node) const;

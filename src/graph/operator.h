@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/threads.h"
+#include "base/view.h"
 #include "graph/inference.h"
 
 namespace ortolan {
@@ -68,6 +69,12 @@ class Operator {
   /// Says how to compute the outputs for the shapes at hand. It is not called if they are all empty.
   virtual void bind(Binder& binder) const = 0;
 
+  /// Whether bind() serves a device too. It is asked at load, of nodes whose types and ranks any device takes.
+  virtual bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const { return false; }
+
+  /// The order in which a device is to hold an input that is a weight.
+  virtual Axes order_on_device(size_t /*input*/, size_t rank) const { return row_major_order(rank); }
+
   /// Whether the outputs depend on nothing but the inputs' shapes.
   virtual bool reads_only_shapes() const { return false; }
 
@@ -88,6 +95,12 @@ class Operator {
   /// Whether the output is the inputs laid end to end along joined_axis(), so that their producers can write in place.
   virtual bool joins_inputs() const { return false; }
   virtual size_t joined_axis(size_t /*rank*/) const { return 0; }
+};
+
+/// An operator that asks the binder only for views, copies and programs, which any device has.
+class PortableOperator : public Operator {
+ public:
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const final { return true; }
 };
 
 /// An operator that cannot be planned, because the sizes of its outputs come out of the computation or because they are

@@ -39,6 +39,12 @@ struct OperatorEntry {
     return *this;
   }
 
+  /// For a class that only the CPU can run, beside a composition of what a device can.
+  OperatorEntry& is_composed_on_devices() {
+    composes_on_devices = true;
+    return *this;
+  }
+
   /// For a composition that deals with narrow floats itself.
   OperatorEntry& keeps_narrow_floats() {
     widens = false;
@@ -75,6 +81,7 @@ struct OperatorEntry {
   Arity outputs;
   std::vector<std::pair<size_t, std::string>> former_attributes;
   bool widens = true;
+  bool composes_on_devices = false;
   std::pair<size_t, size_t> float32_outputs;
   bool variadic_inputs_are_required = true;
   bool wants_declared_outputs = false;

@@ -4,33 +4,18 @@
 
 namespace ortolan {
 
-Loops::Loops(SmallVector<const View*> arrays) : arrays_(std::move(arrays)) {
-  merge_axes();
-  choose_patch();
-}
-
-void Loops::merge_axes() {
+Loops::Loops(Views arrays) : arrays_(std::move(arrays)) {
   const View& lead = *arrays_[0];
   SmallVector<Strides, 4> given;
   for (const View* array : arrays_) given.push_back(broadcast_strides(*array, lead.shape));
-  strides_.resize(arrays_.size());
-
-  for (const size_t axis : memory_order(lead)) {
-    const int64_t size = lead.shape[axis];
-    if (size == 1) continue;
-    bool merges = !shape_.empty();
-    for (size_t i = 0; merges && i < given.size(); ++i) merges = strides_[i].back() == given[i][axis] * size;
-    if (!merges) {
-      shape_.push_back(1);
-      for (Strides& strides : strides_) strides.push_back(0);
-    }
-    shape_.back() *= size;
-    for (size_t i = 0; i < given.size(); ++i) strides_[i].back() = given[i][axis];
-  }
+  MergedAxes merged = merge_axes(lead.shape, given, memory_order(lead));
+  shape_ = std::move(merged.shape);
+  strides_ = std::move(merged.strides);
   while (shape_.size() < 2) {
     for (Strides& strides : strides_) strides.insert(0, shape_.empty() ? 1 : 0);
     shape_.insert(0, 1);
   }
+  choose_patch();
 }
 
 void Loops::choose_patch() {

@@ -33,17 +33,16 @@ struct Patch {
 /// arrays allow. It is planned once; the views' data may change between runs.
 class Loops {
  public:
-  explicit Loops(SmallVector<const View*> arrays);
+  explicit Loops(Views arrays);
 
   DataType type(size_t array) const { return arrays_[array]->type; }
 
   void for_each_patch(Threads threads, double cycles_per_element, FunctionRef<void(const Patch&)> body) const;
 
  private:
-  void merge_axes();
   void choose_patch();
 
-  SmallVector<const View*> arrays_;
+  Views arrays_;
   Shape shape_;  // At least two axes, of which the last two are the rows and the columns.
   SmallVector<Strides, 4> strides_;
   int64_t patch_rows_ = 1;

@@ -23,6 +23,8 @@ void reject_other_formats(Bytes bytes) {
     fail(ErrorKind::NotAModel,
          "it is a zip archive or a pickle, such as a PyTorch checkpoint; export the model to ONNX");
   }
+  if (start.starts_with("\x89PNG") || start.starts_with("\xff\xd8\xff") || start.starts_with("\x93NUMPY"))
+    fail(ErrorKind::NotAModel, "it is a picture or an array, so an input and not a model");
   if (start.starts_with("\x1f\x8b")) fail(ErrorKind::NotAModel, "it is compressed with gzip; unpack it first");
   if (start.find("ORTM") == 4) {
     fail(ErrorKind::NotAModel, "it is in ONNX Runtime's own .ort format; load the .onnx file that it was made from");

@@ -119,12 +119,17 @@ class Pow final : public Elementwise {
 }  // namespace
 
 void add_arithmetic(Registry& registry) {
-  add_pointwise(registry, "Add", binary<Numbers>(kAdd, Opcode::Add, [](const Dim& a, const Dim& b) { return a + b; }));
+  using Primitive = PrimitiveTask::Kind;
+  add_pointwise(registry, "Add", binary<Numbers>(kAdd, Opcode::Add, [](const Dim& a, const Dim& b) {
+                                   return a + b;
+                                 }).on_devices(Primitive::Add));
   add_pointwise(registry, "Sub",
                 binary<Numbers>([](auto a, auto b) { return wrapping(a) - wrapping(b); }, Opcode::Sub,
-                                [](const Dim& a, const Dim& b) { return a - b; }));
-  add_pointwise(registry, "Mul",
-                binary<Numbers>(kMultiply, Opcode::Mul, [](const Dim& a, const Dim& b) { return a * b; }));
+                                [](const Dim& a, const Dim& b) { return a - b; })
+                    .on_devices(Primitive::Sub));
+  add_pointwise(registry, "Mul", binary<Numbers>(kMultiply, Opcode::Mul, [](const Dim& a, const Dim& b) {
+                                   return a * b;
+                                 }).on_devices(Primitive::Mul));
   add_pointwise(registry, "Div", binary<Numbers>(kDivide, Opcode::Div, divide_dims));
   add_pointwise(registry, "Neg", unary<Numbers>(kNegate, Opcode::Neg));
   add_pointwise(registry, "Abs", unary<Numbers>([](auto x) { return std::signbit(x) ? kNegate(x) : x; }, Opcode::Abs));
@@ -141,9 +146,13 @@ void add_arithmetic(Registry& registry) {
   registry.compose("Mean", {1, Arity::kAny}, 1, mean);
   registry.add<Pow>("Pow", 2);
   registry.add<Pointwise>("Min", {1, Arity::kAny}, 1,
-                          binary<Numbers>(kMinimum, Opcode::Min, [](const Dim& a, const Dim& b) { return min(a, b); }));
+                          binary<Numbers>(kMinimum, Opcode::Min, [](const Dim& a, const Dim& b) {
+                            return min(a, b);
+                          }).on_devices(Primitive::Min));
   registry.add<Pointwise>("Max", {1, Arity::kAny}, 1,
-                          binary<Numbers>(kMaximum, Opcode::Max, [](const Dim& a, const Dim& b) { return max(a, b); }));
+                          binary<Numbers>(kMaximum, Opcode::Max, [](const Dim& a, const Dim& b) {
+                            return max(a, b);
+                          }).on_devices(Primitive::Max));
 }
 
 }  // namespace ortolan

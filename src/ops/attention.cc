@@ -1,6 +1,7 @@
 #include "ops/attention.h"
 
 #include "ops/matmul.h"
+#include "ops/product.h"
 
 namespace ortolan {
 namespace {
@@ -52,6 +53,19 @@ void ScaledAttention::infer_shapes(Inference& node) const {
       matmul_shape(score_shape(node, sharing_heads_), with_heads_repeated(node.shape(kValues), sharing_heads_)));
 }
 
+void ScaledAttention::add_tasks(Binder& binder, const AttentionViews& views) const {
+  Shape shape = views.out.shape;
+  shape.back() = views.keys.shape.back();
+  const View& scores = binder.temporary(DataType::Float32, shape);
+  Tail tail;
+  tail.then(program_of({Opcode::Scale, setting_.scale}), {});
+  if (views.mask != nullptr) tail.then(program_of({Opcode::Add}, 2), {views.mask});
+  add_matrix_task(binder, scores, views.queries, views.keys, setting_.accuracy, std::move(tail));
+  const RowTask::Kind kind = setting_.zeroes_nan_rows ? RowTask::Kind::SoftmaxOrZeros : RowTask::Kind::Softmax;
+  binder.add_task(RowTask{kind, &scores, {&scores}, {shape.size() - 1}});
+  add_matrix_task(binder, views.out, scores, views.values, setting_.accuracy);
+}
+
 void ScaledAttention::bind(Binder& binder) const {
   const Inference& node = binder.node();
   const Shape shape = binder.output_shape();
@@ -82,6 +96,7 @@ void ScaledAttention::bind(Binder& binder) const {
                              for_all_heads(binder.input(kValues), length, width, true),
                              mask == nullptr ? nullptr : &for_all_heads(*mask, rows, length),
                              in_groups(binder, binder.output(0, out_layout), sharing_heads_, false)};
+  if (binder.is_on_device()) return add_tasks(binder, views);
   const double flops = 2.0 * static_cast<double>(element_count(shape, 0, shape.size() - 1)) *
                        static_cast<double>(length * (depth + width));
   binder.add_step([this, views](Threads threads) { attend(threads, views, setting_); }, {"", flops});

@@ -22,9 +22,12 @@ class ScaledAttention final : public Operator {
   Cost cost() const override { return Cost::Quadratic; }
 
   void infer_shapes(Inference& node) const override;
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const override { return true; }
   void bind(Binder& binder) const override;
 
  private:
+  void add_tasks(Binder& binder, const AttentionViews& views) const;
+
   AttentionSetting setting_;
   Axes output_order_;
   int64_t sharing_heads_ = 1;

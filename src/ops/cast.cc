@@ -10,6 +10,7 @@ namespace {
 
 void add_cast_step(Binder& binder, const View& to, const View& from, Rounding rounding = {}) {
   if (to.type == from.type) return binder.copy(to, from);
+  if (binder.is_on_device()) return binder.add_task(PrimitiveTask{PrimitiveTask::Kind::Cast, &to, {&from}});
   binder.add_step([rounding, loops = loops_for_map(binder, to, {&from})](Threads threads) {
     map(threads, loops, [&](std::byte* const* arrays, int64_t count) {
       convert_quickly(loops.type(1), arrays[1], loops.type(0), arrays[0], count, rounding);
@@ -34,6 +35,10 @@ class Cast final : public Elementwise {
   }
 
  private:
+  std::optional<PrimitiveTask::Kind> as_primitive(const Inputs& /*inputs*/) const override {
+    return PrimitiveTask::Kind::Cast;
+  }
+
   void bind_loop(Binder& binder, const View& out, const Views& inputs) const override {
     add_cast_step(binder, out, *inputs[0], rounding_);
   }

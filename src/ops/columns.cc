@@ -63,7 +63,7 @@ class ImageToColumns final : public Operator {
   WindowAttributes window_;
 };
 
-class Col2Im final : public Operator {
+class Col2Im final : public PortableOperator {
  public:
   explicit Col2Im(const Attributes& attributes) : window_(attributes) {}
 

@@ -34,6 +34,30 @@ bool image_may_be_too_small(const Inputs& inputs) {
   return !inputs.info(0).has_fixed_shape() && product(inputs.shape(1)).number() <= kMostCachedWeights;
 }
 
+/// Whether the padding before each axis, repeated after it, gives the same size.
+bool is_padded_evenly(const Window& window, const View& image) {
+  for (size_t axis = 0; axis < window.rank(); ++axis) {
+    const int64_t room =
+        image.shape[axis + 2] + 2 * window.pads[axis] - (window.kernel[axis] - 1) * window.dilations[axis] - 1;
+    if (floor_div(room, window.strides[axis]) + 1 != window.output[axis]) return false;
+  }
+  return true;
+}
+
+/// Turns a convolution over one axis into one over columns of width 1.
+void add_axis_of_one(Binder& binder, ConvolutionTask& task) {
+  const auto widened = [&](const View* view) {
+    Shape shape = view->shape;
+    shape.push_back(1);
+    return &binder.reshape(*view, shape);
+  };
+  for (const View*& operand : task.tail.operands) operand = widened(&binder.broadcast(*operand, task.out->shape));
+  for (const View** view : {&task.out, &task.image, &task.weights}) *view = widened(*view);
+  for (Shape* sizes : {&task.window.kernel, &task.window.strides, &task.window.dilations, &task.window.output})
+    sizes->push_back(1);
+  task.window.pads.push_back(0);
+}
+
 }  // namespace
 
 int64_t group_count(const Attributes& attributes) {
@@ -115,7 +139,7 @@ OperatorPtr Conv::prepare(Preparation& preparation) const {
   return prepared;
 }
 
-void Conv::add_own_tail(Binder& binder, ProductOutput::Tail& tail) const {
+void Conv::add_own_tail(Binder& binder, Tail& tail) const {
   if (binder.node().has(2)) tail.then(program_of({Opcode::Add}, 2), {&channel_bias(binder)});
 }
 
@@ -159,6 +183,31 @@ void Conv::bind_product(Binder& binder, const Shape& shape, const ProductOutput&
                           compute,
                           by_winograd || filters_->direct->has_independent_pixels()};
   binder.add_layer(layer, {by_winograd ? "winograd" : by_planes ? "planar" : filters_->direct->method(), flops});
+}
+
+bool Conv::runs_on_devices(const Inputs& inputs, size_t /*output_count*/) const {
+  return inputs.rank(0) >= 3 && inputs.rank(0) <= 5;
+}
+
+Axes Conv::order_on_device(size_t input, size_t rank) const {
+  return input == 1 && rank > 1 ? order_with_innermost(rank, 1) : row_major_order(rank);
+}
+
+void Conv::add_product_task(Binder& binder, const View& out, const Tail& tail) const {
+  const Inference& node = binder.node();
+  if (product(node.shape(0)) == 0 || product(node.shape(1)) == 0) return add_empty_product(binder, out, tail);
+  const Layout pixels = channels_last(out.rank(), Layout::Packing::Dense);
+  Window window = window_.window(node.shape(0), spatial_dims(node.shape(1)));
+  const View* image = &binder.input(0);
+  if (!is_padded_evenly(window, *image)) {
+    image = &bind_zero_padded(binder, *image, window);
+    std::ranges::fill(window.pads, 0);
+  }
+  ConvolutionTask task{&out, &binder.conform(*image, pixels), &binder.input(1, pixels), window, groups_, tail};
+  if (window.rank() == 1) add_axis_of_one(binder, task);
+  const int64_t terms = element_count(task.weights->shape, 1);
+  binder.add_task(std::move(task),
+                  {"", 2.0 * static_cast<double>(element_count(out.shape)) * static_cast<double>(terms)});
 }
 
 void add_convolution(Registry& registry) {

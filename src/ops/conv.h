@@ -14,6 +14,8 @@ class Conv final : public Product {
   int64_t groups() const { return groups_; }
 
   OperatorPtr prepare(Preparation& preparation) const override;
+  bool runs_on_devices(const Inputs& inputs, size_t output_count) const override;
+  Axes order_on_device(size_t input, size_t rank) const override;
 
  private:
   struct Filters {
@@ -24,8 +26,9 @@ class Conv final : public Product {
   std::shared_ptr<Product> clone() const override { return std::make_shared<Conv>(*this); }
   Dims product_shape(const Inputs& inputs) const override;
   std::optional<size_t> column_axis(const Inputs& /*inputs*/, size_t /*rank*/) const override { return 1; }
-  void add_own_tail(Binder& binder, ProductOutput::Tail& tail) const override;
+  void add_own_tail(Binder& binder, Tail& tail) const override;
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override;
+  void add_product_task(Binder& binder, const View& out, const Tail& tail) const override;
 
   int64_t computed_groups(const Dims& weights) const;
   std::optional<WinogradMethod> expected_winograd_method(const Inputs& inputs) const;

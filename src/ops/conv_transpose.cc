@@ -221,7 +221,7 @@ class ConvTranspose final : public Operator {
 }  // namespace
 
 void add_transposed_convolution(Registry& registry) {
-  registry.add<ConvTranspose>("ConvTranspose", {2, 3}).otherwise(conv_transpose_by_columns);
+  registry.add<ConvTranspose>("ConvTranspose", {2, 3}).otherwise(conv_transpose_by_columns).is_composed_on_devices();
 }
 
 }  // namespace ortolan

@@ -19,7 +19,7 @@ struct Factor {
 };
 
 /// Merges axis `second` into the earlier axis `first`.
-class Diagonal final : public Operator {
+class Diagonal final : public PortableOperator {
  public:
   Diagonal(size_t first, size_t second) : first_(first), second_(second) {}
 

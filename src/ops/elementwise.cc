@@ -14,6 +14,7 @@ Axes leading_order(const Views& operands, const Shape& shape) {
 
 void add_program_step(Binder& binder, Program program, const View& out, Views inputs) {
   inputs.resize(program.input_count);
+  if (binder.is_on_device()) return binder.add_task(ProgramTask{std::move(program), &out, std::move(inputs)});
   inputs.insert(0, &out);
   binder.add_step([program = std::move(program), loops = Loops(std::move(inputs))](Threads threads) {
     program.run(threads, loops);
@@ -98,9 +99,15 @@ void Elementwise::bind(Binder& binder) const {
       0, is_text ? Layout::dense(shape.size()) : Layout{leading_order(inputs, shape), Layout::Packing::Any});
   if (std::optional<Program> program = as_program(node)) {
     add_program_step(binder, std::move(*program), out, std::move(inputs));
+  } else if (binder.is_on_device()) {
+    binder.add_task(PrimitiveTask{as_primitive(node).value(), &out, std::move(inputs)});
   } else {
     bind_loop(binder, out, inputs);
   }
+}
+
+bool Elementwise::runs_on_devices(const Inputs& inputs, size_t /*output_count*/) const {
+  return inputs.count() <= kMostDeviceOperands && (as_program(inputs) || as_primitive(inputs));
 }
 
 Pointwise::Pointwise(const Attributes& attributes, Definition definition) : definition_(definition) {
@@ -127,6 +134,10 @@ std::optional<Program> Pointwise::as_program(const Inputs& inputs) const {
   int result = 0;
   for (int input = 1; input < program.input_count; ++input) result = program.append(function, result, input);
   return program;
+}
+
+std::optional<PrimitiveTask::Kind> Pointwise::as_primitive(const Inputs& inputs) const {
+  return inputs.count() == definition_.operand_count ? definition_.primitive : std::nullopt;
 }
 
 void Pointwise::bind_loop(Binder& binder, const View& out, const Views& inputs) const {

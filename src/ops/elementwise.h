@@ -11,8 +11,6 @@
 
 namespace ortolan {
 
-using Views = SmallVector<const View*>;
-
 /// The order in memory of the first operand that has all the elements of `shape`; else row-major.
 Axes leading_order(const Views& operands, const Shape& shape);
 
@@ -31,6 +29,7 @@ class Elementwise : public Operator {
   void infer_shapes(Inference& node) const override;
   void bind(Binder& binder) const final;
 
+  bool runs_on_devices(const Inputs& inputs, size_t output_count) const final;
   bool has_usual_meaning() const final { return !legacy_axis_; }
 
   /// The operator as a program on the node's first inputs, if it can be one.
@@ -40,7 +39,10 @@ class Elementwise : public Operator {
   /// Before opset 7, a second operand could be lined up with this axis of the first, rather than with its end.
   std::optional<int64_t> legacy_axis_;
 
-  /// For when there is no program. Omitted inputs are null.
+  /// For a device, when there is no program.
+  virtual std::optional<PrimitiveTask::Kind> as_primitive(const Inputs& /*inputs*/) const { return std::nullopt; }
+
+  /// For the CPU, when there is no program. Omitted inputs are null.
   virtual void bind_loop(Binder& /*binder*/, const View& /*out*/, const Views& /*inputs*/) const {}
 
  private:
@@ -76,6 +78,12 @@ class Pointwise final : public Elementwise {
     std::optional<Opcode> opcode = std::nullopt;
     Dim (*on_dims)(const Dim&, const Dim&) = nullptr;
     Coefficients coefficients = {};
+    std::optional<PrimitiveTask::Kind> primitive = std::nullopt;
+
+    Definition on_devices(PrimitiveTask::Kind kind) && {
+      primitive = kind;
+      return *this;
+    }
   };
 
   Pointwise(const Attributes& attributes, Definition definition);
@@ -85,6 +93,7 @@ class Pointwise final : public Elementwise {
   std::optional<Program> as_program(const Inputs& inputs) const override;
 
  private:
+  std::optional<PrimitiveTask::Kind> as_primitive(const Inputs& inputs) const override;
   void bind_loop(Binder& binder, const View& out, const Views& inputs) const override;
 
   Definition definition_;

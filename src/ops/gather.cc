@@ -53,9 +53,13 @@ class Gather final : public Gathering {
       const int64_t index = resolve_index(integers_of(*indices)[0], data.shape[along], 0);
       return binder.set_output(0, binder.reshape(binder.slice(data, along, index, 1), binder.output_shape()));
     }
+    if (binder.is_on_device())
+      return add_gather_task(binder, binder.dense_output(), binder.input(0), along, binder.input(1));
     binder.add_step([&data = binder.dense_input(0), &indices = dense_indices(binder), &out = binder.dense_output(),
                      along](Threads threads) { gather(threads, data, along, indices, out); });
   }
+
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const override { return true; }
 
  private:
   static void gather(Threads threads, const View& data, size_t axis, const View& indices, const View& out) {
@@ -92,12 +96,24 @@ class GatherElements final : public Gathering {
     node.set_shape(node.shape(1));
   }
 
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const override { return true; }
+
   void bind(Binder& binder) const override {
+    if (binder.is_on_device()) return bind_on_device(binder);
     binder.add_step([&data = binder.input(0), &indices = dense_indices(binder), &out = binder.dense_output(),
                      along = axis(binder.node())](Threads threads) { gather(threads, data, along, indices, out); });
   }
 
  private:
+  void bind_on_device(Binder& binder) const {
+    const View& data = binder.input(0);
+    const size_t along = axis(binder.node());
+    Strides strides = data.strides;
+    strides[along] = 0;
+    binder.add_task(GatherTask{&binder.dense_output(), &binder.view(data, binder.output_shape(), strides),
+                               &binder.input(1), data.shape[along], data.strides[along]});
+  }
+
   static void gather(Threads threads, const View& data, size_t axis, const View& indices, const View& out) {
     const int64_t length = out.shape.back();
     threads.for_ranges(element_count(out.shape) / length, 2.0 * static_cast<double>(length),

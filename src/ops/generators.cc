@@ -8,7 +8,7 @@
 namespace ortolan {
 namespace {
 
-class ConstantOfShape final : public Operator {
+class ConstantOfShape final : public PortableOperator {
  public:
   explicit ConstantOfShape(const Attributes& attributes)
       : value_(attributes.find<Tensor>("value").value_or(Tensor({}, {0.0f}))) {

@@ -8,6 +8,18 @@ const View& dense_indices(Binder& binder) {
   return binder.conform(cast(binder, binder.input(1), DataType::Int64), Layout::dense(binder.node().rank(1)));
 }
 
+void add_gather_task(Binder& binder, const View& out, const View& data, size_t axis, const View& indices) {
+  Strides data_strides = data.strides;
+  data_strides.erase(axis);
+  Strides index_strides(out.rank(), 0);
+  for (size_t own = 0; own < indices.rank(); ++own) {
+    data_strides.insert(axis, 0);
+    index_strides[axis + own] = indices.strides[own];
+  }
+  binder.add_task(GatherTask{&out, &binder.view(data, out.shape, data_strides),
+                             &binder.view(indices, out.shape, index_strides), data.shape[axis], data.strides[axis]});
+}
+
 void check_element_indices(const Inputs& node, size_t axis) {
   const Dims& indices = node.shape(1);
   require(indices.size() == node.rank(0), "the indices must have the rank of the data");

@@ -17,6 +17,9 @@ inline int64_t resolve_index(int64_t index, int64_t size, int64_t position) {
 /// Input 1 as dense int64.
 const View& dense_indices(Binder& binder);
 
+/// ONNX's Gather, on a device.
+void add_gather_task(Binder& binder, const View& out, const View& data, size_t axis, const View& indices);
+
 /// Throws unless input 1 can give an index along `axis` for each of some elements of input 0.
 void check_element_indices(const Inputs& node, size_t axis);
 

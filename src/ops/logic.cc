@@ -26,6 +26,10 @@ class Where final : public Elementwise {
   }
 
  private:
+  std::optional<PrimitiveTask::Kind> as_primitive(const Inputs& /*inputs*/) const override {
+    return PrimitiveTask::Kind::Where;
+  }
+
   void bind_loop(Binder& binder, const View& out, const Views& inputs) const override {
     const auto select = []<class T>(uint8_t condition, const T& a, const T& b) {
       // Reading both makes it a blend of vectors, not a branch.
@@ -52,17 +56,20 @@ OperatorPtr is_inf(const Attributes& attributes) {
 }  // namespace
 
 void add_logic(Registry& registry) {
+  using Primitive = PrimitiveTask::Kind;
   add_pointwise(registry, "Equal",
-                binary<NumbersAndBool::With<std::string>>(std::equal_to(), std::nullopt, equal_dims));
-  add_pointwise(registry, "Less", binary<Numbers>(std::less()));
-  add_pointwise(registry, "LessOrEqual", binary<Numbers>(std::less_equal()));
-  add_pointwise(registry, "Greater", binary<Numbers>(std::greater()));
-  add_pointwise(registry, "GreaterOrEqual", binary<Numbers>(std::greater_equal()));
-  add_pointwise(registry, "And", binary<Bools>(std::bit_and()));
-  add_pointwise(registry, "Or", binary<Bools>(std::bit_or()));
-  add_pointwise(registry, "Xor", binary<Bools>(std::bit_xor()));
-  add_pointwise(registry, "Not", unary<Bools>(std::logical_not()));
-  add_pointwise(registry, "IsNaN", unary<Floats>([](auto x) { return std::isnan(x); }));
+                binary<NumbersAndBool::With<std::string>>(std::equal_to(), std::nullopt, equal_dims)
+                    .on_devices(Primitive::Equal));
+  add_pointwise(registry, "Less", binary<Numbers>(std::less()).on_devices(Primitive::Less));
+  add_pointwise(registry, "LessOrEqual", binary<Numbers>(std::less_equal()).on_devices(Primitive::LessOrEqual));
+  add_pointwise(registry, "Greater", binary<Numbers>(std::greater()).on_devices(Primitive::Greater));
+  add_pointwise(registry, "GreaterOrEqual",
+                binary<Numbers>(std::greater_equal()).on_devices(Primitive::GreaterOrEqual));
+  add_pointwise(registry, "And", binary<Bools>(std::bit_and()).on_devices(Primitive::And));
+  add_pointwise(registry, "Or", binary<Bools>(std::bit_or()).on_devices(Primitive::Or));
+  add_pointwise(registry, "Xor", binary<Bools>(std::bit_xor()).on_devices(Primitive::Xor));
+  add_pointwise(registry, "Not", unary<Bools>(std::logical_not()).on_devices(Primitive::Not));
+  add_pointwise(registry, "IsNaN", unary<Floats>([](auto x) { return std::isnan(x); }).on_devices(Primitive::IsNaN));
   registry.add("IsInf", 1, 1, is_inf);
   registry.add<Where>("Where", 3);
 }

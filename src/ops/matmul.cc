@@ -50,6 +50,7 @@ class MatrixProduct : public Product {
   bool transposes_b() const { return transposes_b_; }
 
   Cost cost() const override { return Cost::Product; }
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const override { return true; }
 
   OperatorPtr prepare(Preparation& preparation) const override {
     const Inputs& inputs = preparation.inputs();
@@ -125,6 +126,24 @@ class MatrixProduct : public Product {
     const View& packed = binder.temporary(DataType::Float32, {stack.size()});
     binder.add_step([stack, &b, &packed](Threads threads) { stack.pack(threads, b, packed.as<float>()); }, {"pack"});
     return packed;
+  }
+
+  void add_product_task(Binder& binder, const View& out, const Tail& tail) const override {
+    const View* left = transposes_a_ ? &binder.transpose(binder.input(0), {1, 0}) : &binder.input(0);
+    const View given = right_matrices(binder.input(1));
+    const View& right = binder.view(binder.input(1), given.shape, given.strides);
+
+    // A vector has lost its axis in the result, and in what is added to that.
+    Shape shape = out.shape;
+    if (binder.node().rank(1) == 1) shape.push_back(1);
+    if (left->rank() == 1) {
+      left = &binder.reshape(*left, {1, left->shape[0]});
+      shape.insert(shape.size() - 1, 1);
+    }
+    Tail matrix_tail{tail.program};
+    for (const View* operand : tail.operands)
+      matrix_tail.operands.push_back(&binder.reshape(binder.broadcast(*operand, out.shape), shape));
+    add_matrix_task(binder, binder.reshape(out, shape), *left, right, accuracy_, std::move(matrix_tail));
   }
 
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override {
@@ -215,7 +234,7 @@ class Gemm final : public MatrixProduct {
     return shape;
   }
 
-  void add_own_tail(Binder& binder, ProductOutput::Tail& tail) const override {
+  void add_own_tail(Binder& binder, Tail& tail) const override {
     if (alpha_ != 1) tail.then(program_of({Opcode::Scale, alpha_}), {});
     if (!binder.node().has(2) || beta_ == 0) return;
     Program add{2, {}};

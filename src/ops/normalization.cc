@@ -49,6 +49,12 @@ class Rows {
   int64_t out_stride_;
 };
 
+void add_row_task(Binder& binder, RowTask::Kind kind, RowAxes axes, Views inputs, float epsilon = 0) {
+  const Axes all = row_major_order(inputs[0]->rank());
+  const View& out = binder.output(0, {memory_order(*inputs[0]), Layout::Packing::Any});
+  binder.add_task(RowTask{kind, &out, std::move(inputs), {all.begin() + axes.first, all.begin() + axes.last}, epsilon});
+}
+
 float* floats_of(const View* optional, int64_t offset = 0) {
   return optional == nullptr ? nullptr : optional->as<float>() + offset;
 }
@@ -108,6 +114,10 @@ void Softmax::infer_shapes(Inference& node) const {
 }
 
 void Softmax::bind(Binder& binder) const {
+  if (binder.is_on_device()) {
+    const RowTask::Kind kind = gives_logarithms_ ? RowTask::Kind::LogSoftmax : RowTask::Kind::Softmax;
+    return add_row_task(binder, kind, row_axes(binder.node().rank(0)), {&binder.input(0)});
+  }
   binder.add_step([this, rows = Rows(binder, row_axes(binder.node().rank(0)))](Threads threads) {
     rows.for_each_run(threads, [&](int64_t, const Operand& x, const Block& out) {
       kernels().softmax({x, 1, {}, false, nullptr, out, gives_logarithms_});
@@ -134,9 +144,18 @@ void LayerNormalization::infer_shapes(Inference& node) const {
   node.set_shape(shape, 2);
 }
 
+void LayerNormalization::bind_on_device(Binder& binder, RowAxes axes) const {
+  const auto input_or = [&](size_t index, float neutral) {
+    return binder.node().has(index) ? &binder.input(index) : &binder.constant(Tensor({}, {neutral}));
+  };
+  const RowTask::Kind kind = subtracts_mean_ ? RowTask::Kind::LayerNormalization : RowTask::Kind::RmsNormalization;
+  add_row_task(binder, kind, axes, {&binder.input(0), input_or(1, 1), input_or(2, 0)}, epsilon_);
+}
+
 void LayerNormalization::bind(Binder& binder) const {
   const Inference& node = binder.node();
   const size_t first = resolve_axis(axis_, node.rank(0));
+  if (binder.is_on_device()) return bind_on_device(binder, {first, node.rank(0)});
   const Rows rows(binder, {first, node.rank(0)});
   const Shape row_shape(rows.out().shape.begin() + first, rows.out().shape.end());
 

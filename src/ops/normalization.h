@@ -23,6 +23,7 @@ class Softmax final : public Operator {
 
   void infer_types(Inference& node) const override;
   void infer_shapes(Inference& node) const override;
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const override { return true; }
   void bind(Binder& binder) const override;
 
  private:
@@ -41,9 +42,12 @@ class LayerNormalization final : public Operator {
 
   void infer_types(Inference& node) const override;
   void infer_shapes(Inference& node) const override;
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t output_count) const override { return output_count == 1; }
   void bind(Binder& binder) const override;
 
  private:
+  void bind_on_device(Binder& binder, RowAxes axes) const;
+
   int64_t axis_;
   float epsilon_;
   bool subtracts_mean_;

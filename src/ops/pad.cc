@@ -7,7 +7,7 @@
 namespace ortolan {
 namespace {
 
-class Pad final : public Operator {
+class Pad final : public PortableOperator {
  public:
   explicit Pad(const Attributes& attributes)
       : mode_(attributes.choice<Mode>("mode", {"constant", "reflect", "edge", "wrap"})) {}
@@ -116,6 +116,10 @@ class Pad final : public Operator {
 
 class Tile final : public Operator {
  public:
+  bool runs_on_devices(const Inputs& inputs, size_t /*output_count*/) const override {
+    return 2 * inputs.rank(0) <= kMostDeviceAxes;
+  }
+
   void infer_types(Inference& node) const override {
     node.require_type(1, IndexTypes::contains);
     node.set_type(node.type(0));

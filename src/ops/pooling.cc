@@ -40,6 +40,10 @@ class Pool : public Operator {
 
   Cost cost() const override { return Cost::Quadratic; }
 
+  bool runs_on_devices(const Inputs& inputs, size_t output_count) const override {
+    return inputs.type(0) == DataType::Float32 && output_count == 1 && kernel_.size() <= 3;
+  }
+
   void infer_shapes(Inference& node) const override {
     window_.check(node.shape(0), kernel_);
     const Dims shape = window_.output_shape(node.shape(0), kernel_, node.shape(0)[1]);
@@ -58,6 +62,10 @@ class Pool : public Operator {
     const View& x = binder.input(0, channels_last(rank, Layout::Packing::Innermost));
     const View& out = binder.output(0, channels_last(rank, Layout::Packing::Rows));
     const Window geometry = window(binder.node()).without_idle_taps(x);
+    if (binder.is_on_device()) {
+      binder.add_task(PoolTask{reduction, &out, &x, geometry});
+      return out;
+    }
     const auto compute = [=](Threads threads, const View& image, const Window& part, const Block& pixels, int64_t) {
       for_each_pixel_run(threads, part, image, padding, pixels.rows,
                          [&](const Taps& taps, int64_t pixel, int64_t count) {

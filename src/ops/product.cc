@@ -13,19 +13,35 @@ bool look_designed(std::span<const float> weights) {
          std::ranges::all_of(weights, [](float weight) { return weight <= 0; });
 }
 
+/// `stack` as ProductTask needs it, with the leading axes of `out`.
+const View& as_operand(Binder& binder, const View& stack, const View& out) {
+  const size_t rows = stack.rank() - 2;
+  const auto lies_along = [&](size_t inner, size_t outer) {
+    return (stack.shape[inner] == 1 || stack.strides[inner] == 1) &&
+           (stack.shape[outer] == 1 || stack.strides[outer] >= stack.shape[inner]);
+  };
+  const bool fits = std::ranges::min(stack.strides) >= 0 && (lies_along(rows + 1, rows) || lies_along(rows, rows + 1));
+  Shape shape = out.shape;
+  std::copy(stack.shape.end() - 2, stack.shape.end(), shape.end() - 2);
+  return binder.broadcast(fits ? stack : binder.conform(stack, Layout::dense(stack.rank())), shape);
+}
+
 }  // namespace
 
-void ProductOutput::Tail::then(const Program& next, const Views& next_operands) {
-  Program joined{program.input_count + static_cast<int>(next_operands.size()), {}};
-  std::vector<int> arguments;
-  for (int input = 0; input < program.input_count; ++input) arguments.push_back(input);
-  arguments = {program.code.empty() ? 0 : joined.call(program, arguments)};
-  for (const View* operand : next_operands) {
-    operands.push_back(operand);
-    arguments.push_back(static_cast<int>(operands.size()));
-  }
-  joined.call(next, arguments);
-  program = std::move(joined);
+void add_matrix_task(Binder& binder, const View& out, const View& left, const View& right, Accuracy accuracy,
+                     Tail tail) {
+  if (element_count(out.shape) == 0) return;
+  if (left.shape.back() == 0) return add_empty_product(binder, out, tail);
+  const double flops = 2.0 * static_cast<double>(element_count(out.shape)) * static_cast<double>(left.shape.back());
+  binder.add_task(ProductTask{&out, &as_operand(binder, left, out), &as_operand(binder, right, out), std::move(tail),
+                              accuracy == Accuracy::BFloat16},
+                  {"", flops});
+}
+
+void add_empty_product(Binder& binder, const View& out, Tail tail) {
+  binder.copy(out, binder.constant(Tensor({}, {0.0f})));
+  tail.operands.insert(0, &out);
+  if (!tail.program.code.empty()) add_program_step(binder, tail.program, out, tail.operands);
 }
 
 std::optional<ProductOutput::Matrix> ProductOutput::as_matrix(const View& view, Shape shape, Axes order,
@@ -108,7 +124,7 @@ void Product::bind(Binder& binder) const {
   const std::optional<size_t> columns = column_axis(node, shape.size());
   const Axes order = columns ? order_with_innermost(shape.size(), *columns) : row_major_order(shape.size());
 
-  ProductOutput::Tail tail;
+  Tail tail;
   add_own_tail(binder, tail);
   if (follower_) {
     Views operands;
@@ -116,6 +132,8 @@ void Product::bind(Binder& binder) const {
     tail.then(*follower_, operands);
   }
 
+  if (shape == binder.output_shape() && binder.is_on_device())
+    return add_product_task(binder, binder.output(0, {order, Layout::Packing::Dense}), tail);
   if (shape == binder.output_shape() && ProductOutput::can_fuse(tail, shape, order, !columns)) {
     const View& out = binder.output(0, {order, columns ? Layout::Packing::Rows : Layout::Packing::Dense});
     return bind_product(binder, shape, ProductOutput(out, order, !columns, tail, takes_factor()));
@@ -123,7 +141,8 @@ void Product::bind(Binder& binder) const {
 
   // The operands widen the result, or vary in a way that rows and columns cannot express.
   const View& sums = binder.temporary(element_type_, shape, order);
-  bind_product(binder, shape, ProductOutput(sums, order, !columns, {}));
+  binder.is_on_device() ? add_product_task(binder, sums, {})
+                        : bind_product(binder, shape, ProductOutput(sums, order, !columns, {}));
   tail.operands.insert(0, &sums);
   const View& out = binder.output(0, {leading_order(tail.operands, binder.output_shape()), Layout::Packing::Any});
   add_program_step(binder, std::move(tail.program), out, tail.operands);

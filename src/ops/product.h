@@ -9,15 +9,6 @@ namespace ortolan {
 /// Where a product's step writes. Copy it into the step, and ask it for the destination there.
 class ProductOutput {
  public:
-  /// A program whose input 0 is the product, and its other inputs.
-  struct Tail {
-    Program program{1, {}};
-    Views operands;
-
-    /// Continues with `next`, whose input 0 is the result so far.
-    void then(const Program& next, const Views& next_operands);
-  };
-
   /// `order` ends in the axis of the columns; if `is_column`, there is no such axis and the matrix has one column.
   ProductOutput(const View& sums, const Axes& order, bool is_column, const Tail& tail, bool takes_factor = false);
 
@@ -75,12 +66,15 @@ class Product : public Operator {
   virtual std::optional<size_t> column_axis(const Inputs& inputs, size_t rank) const = 0;
 
   /// The operator's own elementwise work, such as adding a bias.
-  virtual void add_own_tail(Binder& /*binder*/, ProductOutput::Tail& /*tail*/) const {}
+  virtual void add_own_tail(Binder& /*binder*/, Tail& /*tail*/) const {}
 
   /// Whether its kernel can multiply the sums by an operand.
   virtual bool takes_factor() const { return false; }
 
   virtual void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const = 0;
+
+  /// For those that run on devices. `out` is dense, with its columns innermost.
+  virtual void add_product_task(Binder& /*binder*/, const View& /*out*/, const Tail& /*tail*/) const {}
 
   /// What the operator's own rounding comes to for these weights, and for as many rows as the product has.
   Accuracy accuracy_for(const Tensor& weights, bool has_few_rows) const;
@@ -95,6 +89,14 @@ class Product : public Operator {
   size_t own_input_count_;
   std::optional<Program> follower_;
 };
+
+/// On a device: `out` = `left` times `right`, and then `tail`. The stacks of matrices are broadcast to that of `out`,
+/// which has contiguous rows.
+void add_matrix_task(Binder& binder, const View& out, const View& left, const View& right, Accuracy accuracy,
+                     Tail tail = {});
+
+/// `tail` of a product that has no terms to sum.
+void add_empty_product(Binder& binder, const View& out, Tail tail);
 
 using Float32Only = TypeList<float>;
 

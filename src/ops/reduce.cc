@@ -190,8 +190,23 @@ std::optional<Dims> Reduce::infer_contents(const Inference& node) const {
   return Dims{product(*sizes)};
 }
 
+bool Reduce::runs_on_devices(const Inputs& inputs, size_t /*output_count*/) const {
+  return inputs.type(0) == DataType::Float32 && kind_ != Kind::Product;
+}
+
+void Reduce::bind_on_device(Binder& binder, const Axes& reduced) const {
+  using Row = RowTask::Kind;
+  constexpr std::array kRowKinds{Row::Sum, Row::Mean, Row::SumOfSquares, Row::L2, Row::Max, Row::Min};
+  const View& x = binder.input(0);
+  Shape shape = x.shape;
+  for (const size_t axis : reduced) shape[axis] = 1;
+  const View& out = binder.reshape(binder.dense_output(), shape);
+  binder.add_task(RowTask{kRowKinds[static_cast<size_t>(kind_)], &out, {&x}, reduced});
+}
+
 void Reduce::bind(Binder& binder) const {
   const Axes reduced = axes(binder.node()).value_or(Axes());
+  if (binder.is_on_device()) return bind_on_device(binder, reduced);
   const auto is_kept = [&](size_t axis) { return std::ranges::count(reduced, axis) == 0; };
   const View& given = binder.input(0);
   Axes order = memory_order(given);

@@ -19,9 +19,12 @@ class Reduce final : public Operator {
   void infer_types(Inference& node) const override;
   void infer_shapes(Inference& node) const override;
   std::optional<Dims> infer_contents(const Inference& node) const override;
+  bool runs_on_devices(const Inputs& inputs, size_t output_count) const override;
   void bind(Binder& binder) const override;
 
  private:
+  void bind_on_device(Binder& binder, const Axes& reduced) const;
+
   Kind kind_;
   Over over_;
   bool keeps_axes_;

@@ -6,6 +6,7 @@
 #include "graph/builder.h"
 #include "ops/cast.h"
 #include "ops/elementwise.h"
+#include "ops/indexing.h"
 #include "ops/operators.h"
 #include "ops/resampling.h"
 
@@ -82,6 +83,33 @@ void interpolate(Threads threads, const T* x, const AxisSamples& samples, int64_
                      });
 }
 
+/// On a device: all taps are gathered side by side, weighted and summed.
+void add_weighted_sum(Binder& binder, const View& out, const View& x, size_t axis, const AxisSamples& samples) {
+  const Shape table{out.shape[axis], samples.taps};
+  std::vector<int64_t> indices = samples.indices;
+  for (auto first = size_t{0}; first < indices.size(); first += samples.taps) {
+    // A tap of no weight reads a pixel that counts, or an infinity that is out of reach would give NaN.
+    const std::span weights = std::span(samples.weights).subspan(first, samples.taps);
+    const int64_t counted = indices[first + (std::ranges::max_element(weights) - weights.begin())];
+    for (size_t tap = 0; tap < weights.size(); ++tap) {
+      if (weights[tap] == 0) indices[first + tap] = counted;
+    }
+  }
+  Shape shape = out.shape;
+  shape.insert(axis + 1, samples.taps);
+  const View& taps = binder.temporary(x.type, shape);
+  add_gather_task(binder, taps, x, axis, binder.constant(Tensor(table, indices)));
+
+  Shape along = table;
+  along.resize(shape.size() - axis, 1);
+  const View& weights = binder.constant(Tensor(along, samples.weights).cast(DataType::Float32));
+  add_program_step(binder, program_of({Opcode::Mul}, 2), taps, {&taps, &weights});
+  Strides strides = out.strides;
+  strides.insert(axis + 1, 0);
+  shape[axis + 1] = 1;
+  binder.add_task(RowTask{RowTask::Kind::Sum, &binder.view(out, shape, strides), {&taps}, {axis + 1}});
+}
+
 class Resize final : public Operator {
  public:
   explicit Resize(const Attributes& attributes)
@@ -112,6 +140,10 @@ class Resize final : public Operator {
     node.set_shape(std::move(shape));
   }
 
+  bool runs_on_devices(const Inputs& inputs, size_t /*output_count*/) const override {
+    return resampling_.is_nearest() || inputs.type(0) == DataType::Float32;
+  }
+
   void bind(Binder& binder) const override {
     const View& x = binder.input(0);
     const bool enlarges = element_count(binder.output_shape()) > element_count(x.shape);
@@ -122,7 +154,9 @@ class Resize final : public Operator {
     std::vector<std::pair<size_t, AxisSamples>> samples;
     for (const ResizedAxis& axis : geometry(binder)) samples.emplace_back(axis.axis, resampling_.sample(axis));
 
-    if (resampling_.is_nearest()) {
+    if (binder.is_on_device()) {
+      bind_on_device(binder, x, samples, out);
+    } else if (resampling_.is_nearest()) {
       bind_nearest(binder, x, samples, out);
     } else {
       bind_interpolation(binder, x, samples, out);
@@ -213,6 +247,23 @@ class Resize final : public Operator {
       next.region_end = region[axes.size() + i];
     }
     return resized;
+  }
+
+  void bind_on_device(Binder& binder, const View& given, Samples samples, const View& out) const {
+    std::erase_if(samples, [&](const auto& entry) { return entry.second.is_identity(given.shape[entry.first]); });
+    const View* x = &given;
+    for (const auto& entry : samples) {
+      Shape shape = x->shape;
+      shape[entry.first] = out.shape[entry.first];
+      const View& next = &entry == &samples.back() ? out : binder.temporary(out.type, shape, memory_order(given));
+      if (resampling_.is_nearest()) {
+        add_gather_task(binder, next, *x, entry.first, binder.constant(tensor_of(entry.second.indices)));
+      } else {
+        add_weighted_sum(binder, next, *x, entry.first, entry.second);
+      }
+      x = &next;
+    }
+    binder.copy(out, *x);
   }
 
   static void bind_nearest(Binder& binder, const View& x, const Samples& samples, const View& out) {

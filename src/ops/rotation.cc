@@ -1,5 +1,7 @@
 #include "ops/rotation.h"
 
+#include "ops/elementwise.h"
+
 namespace ortolan {
 namespace {
 
@@ -15,6 +17,22 @@ void rotate_row(const float* x, const float* cosines, const float* sines, int64_
                 float* __restrict out) {
   for (int64_t i = 0; i < half; ++i) out[i] = x[i] * cosines[i] - x[half + i] * sines[i];
   for (int64_t i = 0; i < half; ++i) out[half + i] = x[half + i] * cosines[second + i] + x[i] * sines[second + i];
+}
+
+/// The same as two programs, for a device.
+void rotate_halves(Binder& binder, const View& x, const View& cosines, const View& sines, const View& out) {
+  const int64_t half = out.shape.back() / 2;
+  const auto part = [&](const View& view, bool is_second) {
+    return &binder.slice(view, view.rank() - 1, is_second ? view.shape.back() - half : 0, half);
+  };
+  for (const bool is_second : {false, true}) {
+    Program program{4, {}};
+    const int straight = program.append({Opcode::Mul}, 0, 1);
+    const int crossed = program.append({Opcode::Mul}, 2, 3);
+    program.append({is_second ? Opcode::Add : Opcode::Sub}, straight, crossed);
+    add_program_step(binder, program, *part(out, is_second),
+                     {part(x, is_second), part(cosines, is_second), part(x, !is_second), part(sines, is_second)});
+  }
 }
 
 }  // namespace
@@ -33,6 +51,8 @@ void Rotation::bind(Binder& binder) const {
     full.back() = given.shape.back();
     return binder.broadcast(given, full);
   };
+  if (binder.is_on_device())
+    return rotate_halves(binder, rows_of(kX), rows_of(kCosines), rows_of(kSines), binder.dense_output());
   binder.add_step(
       [&x = rows_of(kX), &cosines = rows_of(kCosines), &sines = rows_of(kSines),
        &out = binder.output(0, {row_major_order(shape.size()), Layout::Packing::Innermost})](Threads threads) {

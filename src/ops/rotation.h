@@ -9,6 +9,7 @@ namespace ortolan {
 class Rotation final : public Operator {
  public:
   void infer_shapes(Inference& node) const override;
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const override { return true; }
   void bind(Binder& binder) const override;
 };
 

@@ -6,7 +6,7 @@
 namespace ortolan {
 namespace {
 
-class Slice final : public Operator {
+class Slice final : public PortableOperator {
  public:
   void infer_types(Inference& node) const override {
     for (const size_t index : {kStarts, kEnds, kAxes, kSteps}) node.require_type(index, IndexTypes::contains);

@@ -5,7 +5,7 @@
 
 namespace ortolan {
 
-class Split final : public Operator {
+class Split final : public PortableOperator {
  public:
   explicit Split(const Attributes& attributes)
       : axis_(attributes.integer("axis", 0)), last_may_be_smaller_(attributes.opset() >= 18) {}
@@ -22,7 +22,7 @@ class Split final : public Operator {
   bool last_may_be_smaller_;
 };
 
-class Concat final : public Operator {
+class Concat final : public PortableOperator {
  public:
   explicit Concat(const Attributes& attributes)
       : axis_(attributes.opset() < 4 ? attributes.integer("axis", 1) : attributes.required<int64_t>("axis")) {}

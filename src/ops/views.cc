@@ -7,7 +7,7 @@ namespace ortolan {
 namespace {
 
 /// Keeps the elements in row-major order.
-class Reshaping : public Operator {
+class Reshaping : public PortableOperator {
  public:
   void infer_types(Inference& node) const override {
     node.require_type(1, IndexTypes::contains);
@@ -111,7 +111,7 @@ class Unsqueeze final : public Reshaping {
   }
 };
 
-class Expand final : public Operator {
+class Expand final : public PortableOperator {
  public:
   void infer_types(Inference& node) const override {
     node.require_type(1, IndexTypes::contains);

@@ -5,7 +5,7 @@
 
 namespace ortolan {
 
-class Transpose final : public Operator {
+class Transpose final : public PortableOperator {
  public:
   explicit Transpose(const Attributes& attributes) : permutation_(attributes.find<Ints>("perm")) {}
 

@@ -1,5 +1,7 @@
 #include "ort/allocators.h"
 
+#include <ortolan/device.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -12,10 +14,11 @@
 namespace ortolan::ort {
 namespace {
 
-/// Aligned memory from the C library, with each block's size kept in the cache line before it.
+/// Aligned memory from the C library, with each block's size kept in the cache line before it; or a GPU's.
 class Heap : public OrtAllocator, public std::enable_shared_from_this<Heap> {
  public:
-  Heap(OrtMemoryInfo where, size_t limit) : OrtAllocator(), info_(std::move(where)), limit_(limit) {
+  Heap(OrtMemoryInfo where, size_t limit)
+      : OrtAllocator(), info_(std::move(where)), device_(device_of(info_)), limit_(limit) {
     version = kApiVersion;
     alloc = reserve = take;
     free = give_back;
@@ -46,23 +49,53 @@ class Heap : public OrtAllocator, public std::enable_shared_from_this<Heap> {
     Heap& heap = *static_cast<Heap*>(self);
     if (bytes == 0 || bytes > PTRDIFF_MAX) return nullptr;
     const size_t total = heap.in_use_ += bytes;
-    void* block = nullptr;
-    if ((heap.limit_ != 0 && total > heap.limit_) || posix_memalign(&block, kAlignment, bytes + kAlignment) != 0) {
+    void* memory = heap.limit_ != 0 && total > heap.limit_ ? nullptr
+                   : heap.device_.is_cpu()                 ? from_host(bytes)
+                                                           : heap.from_device(bytes);
+    if (memory == nullptr) {
       heap.in_use_ -= bytes;
       return nullptr;
     }
     ++heap.count_;
     size_t peak = heap.peak_;
     while (peak < total && !heap.peak_.compare_exchange_weak(peak, total)) continue;
+    return memory;
+  }
+
+  static void give_back(OrtAllocator* self, void* memory) {
+    Heap& heap = *static_cast<Heap*>(self);
+    if (memory != nullptr) heap.in_use_ -= heap.device_.is_cpu() ? free_on_host(memory) : heap.free_on_device(memory);
+  }
+
+  static void* from_host(size_t bytes) {
+    void* block = nullptr;
+    if (posix_memalign(&block, kAlignment, bytes + kAlignment) != 0) return nullptr;
     *static_cast<size_t*>(block) = bytes;
     return static_cast<std::byte*>(block) + kAlignment;
   }
 
-  static void give_back(OrtAllocator* self, void* memory) {
-    if (memory == nullptr) return;
+  /// Returns its size.
+  static size_t free_on_host(void* memory) {
     void* block = static_cast<std::byte*>(memory) - kAlignment;
-    static_cast<Heap*>(self)->in_use_ -= *static_cast<size_t*>(block);
+    const size_t bytes = *static_cast<size_t*>(block);
     std::free(block);
+    return bytes;
+  }
+
+  void* from_device(size_t bytes) noexcept try {
+    Tensor block = uninitialized_on(device_, DataType::UInt8, {static_cast<int64_t>(bytes)});
+    const std::scoped_lock lock(mutex_);
+    device_blocks_.emplace(block.data(), block);
+    return block.mutable_data();
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+
+  size_t free_on_device(void* memory) {
+    std::unique_lock lock(mutex_);
+    const auto block = device_blocks_.extract(memory);
+    lock.unlock();
+    return block ? block.mapped().byte_count() : 0;
   }
 
   static OrtStatus* report(const OrtAllocator* self, OrtKeyValuePairs** stats) try {
@@ -78,6 +111,7 @@ class Heap : public OrtAllocator, public std::enable_shared_from_this<Heap> {
   }
 
   OrtMemoryInfo info_;
+  Device device_;
   size_t limit_;
   std::atomic<size_t> in_use_ = 0;
   std::atomic<size_t> peak_ = 0;
@@ -85,6 +119,7 @@ class Heap : public OrtAllocator, public std::enable_shared_from_this<Heap> {
   LeafMutex mutex_;
   int handles_ = 0;
   std::shared_ptr<Heap> self_;
+  std::map<const void*, Tensor> device_blocks_;
 };
 
 OrtKeyValuePairs* stats_of(const OrtAllocator& allocator) {
@@ -115,7 +150,6 @@ OrtAllocator& default_allocator() {
 }
 
 AllocatorPtr make_allocator(const OrtMemoryInfo& info, size_t limit) {
-  require_cpu(info);
   return std::make_shared<Heap>(info, limit);
 }
 

@@ -1,4 +1,6 @@
 // Inputs and outputs that are named once, for many runs.
+#include <ortolan/device.h>
+
 #include "ort/session_slots.h"
 #include "ort/table.h"
 #include "ort/values.h"
@@ -8,6 +10,7 @@ struct OrtIoBinding {
     std::string name;
     OrtValue value;
     bool is_callers = true;  // Otherwise each run gives it new memory, so that its shape may change.
+    ortolan::Device device;  // Of that new memory.
   };
 
   std::vector<Entry> inputs;
@@ -33,9 +36,15 @@ void run_bound(const Session& session, const OrtRunOptions* options, const OrtIo
     if (!output.is_callers) output.value = {};
     outputs.push_back({output.name, output.value.as_destination()});
   }
-  session.run(inputs, outputs, options);
-  for (size_t index = 0; index < outputs.size(); ++index)
-    binding.outputs[index].value.receive(std::move(outputs[index].tensor));
+  const auto is_on_device = [](const Entry& output) { return !output.device.is_cpu(); };
+  session.run(inputs, outputs, options,
+              {.keeps_outputs_on_device = std::ranges::any_of(binding.outputs, is_on_device)});
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    Entry& output = binding.outputs[index];
+    Tensor& result = outputs[index].tensor;
+    output.value.receive(output.is_callers || result.device() == output.device ? std::move(result)
+                                                                               : copy_to(output.device, result));
+  }
 }
 
 }  // namespace
@@ -50,8 +59,7 @@ void add_binding_slots(Table& api) {
     bind_entry(binding.outputs, {name, value});
   });
   api.add("BindOutputToDevice", [](OrtIoBinding& binding, const std::string& name, const OrtMemoryInfo& where) {
-    require_cpu(where);
-    bind_entry(binding.outputs, {name, {}, false});
+    bind_entry(binding.outputs, {name, {}, false, device_of(where)});
   });
   api.add_plain("ClearBoundInputs", [](OrtIoBinding& binding) { binding.inputs.clear(); });
   api.add_plain("ClearBoundOutputs", [](OrtIoBinding& binding) { binding.outputs.clear(); });

@@ -1,5 +1,7 @@
 #include "ort/memory_info.h"
 
+#include "base/leaf_mutex.h"
+#include "ort/cuda_provider.h"
 #include "ort/table.h"
 
 namespace ortolan::ort {
@@ -19,10 +21,27 @@ const OrtMemoryInfo& cpu_memory(OrtAllocatorType allocator_type, OrtMemType memo
   return kinds->front();
 }
 
-void require_cpu(const OrtMemoryInfo& info) {
-  require_argument(info.device_type == OrtMemoryInfoDeviceType::Cpu,
+const OrtMemoryInfo& memory_on(Device device, const OrtMemoryInfo& kind) {
+  constexpr uint32_t kNvidia = 0x10de;
+  static LeafMutex mutex;
+  static auto& gpus = *new std::map<int, OrtMemoryInfo>;
+  if (device.is_cpu()) return cpu_memory(kind.allocator_type, kind.memory_type);
+  const OrtMemoryInfo gpu{
+      .name = "Cuda", .id = device.index, .device_type = OrtMemoryInfoDeviceType::Gpu, .vendor_id = kNvidia};
+  const std::scoped_lock lock(mutex);
+  return gpus.try_emplace(device.index, gpu).first->second;
+}
+
+Device device_of(const OrtMemoryInfo& info) {
+  if (info.device_type == OrtMemoryInfoDeviceType::Cpu) return {};
+  require_argument(info.name == "Cuda" && offers_cuda(),
                    "No requested allocator available: '{}' is a device's memory, and only the CPU's can be used",
                    info.name);
+  return {Device::Kind::Cuda, info.id};
+}
+
+void require_cpu(const OrtMemoryInfo& info) {
+  require_argument(device_of(info).is_cpu(), "No requested allocator available: only the CPU's memory serves here");
 }
 
 void add_memory_info_slots(Table& api) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <ortolan/tensor.h>
+
 #include <string>
 
 #include "ort/abi.h"
 
-/// Where some memory is. Programs may describe any device, but only the CPU's memory can hold a value.
+/// Where some memory is. Programs may describe any device, but only the CPU's memory and CUDA's can hold a value.
 struct OrtMemoryInfo {
   std::string name = "Cpu";
   OrtAllocatorType allocator_type = OrtAllocatorType::Device;
@@ -21,6 +23,10 @@ namespace ortolan::ort {
 
 /// These last as long as the process.
 const OrtMemoryInfo& cpu_memory(OrtAllocatorType allocator_type = {}, OrtMemType memory_type = {});
+const OrtMemoryInfo& memory_on(Device device, const OrtMemoryInfo& kind = {});
+
+/// Throws for one that Ortolan does not offer.
+Device device_of(const OrtMemoryInfo& info);
 
 void require_cpu(const OrtMemoryInfo& info);
 

@@ -1,7 +1,8 @@
-// Execution providers and their devices. There is one of each, the CPU; the others are refused in ONNX Runtime's words.
+// Execution providers and their devices. Those that Ortolan lacks are refused in ONNX Runtime's words.
 #include "ort/providers.h"
 
 #include "base/processor.h"
+#include "ort/cuda_provider.h"
 #include "ort/key_values.h"
 #include "ort/memory_info.h"
 #include "ort/options.h"
@@ -19,8 +20,6 @@ struct OrtEpDevice {
 
 namespace ortolan::ort {
 namespace {
-
-constexpr std::string_view kOnlyCpu = "Ortolan stands in for ONNX Runtime here, and runs on the CPU.";
 
 const OrtEpDevice* const* cpu_devices() {
   static const OrtEpDevice* const device = new OrtEpDevice;
@@ -56,13 +55,7 @@ void append_provider(const std::string& name) {
 }
 
 void add_vendor_refusals(Table& api) {
-  api.add_refusals({"SessionOptionsAppendExecutionProvider_CUDA"}, [] {
-    fail_with(OrtErrorCode::Fail, "OrtSessionOptionsAppendExecutionProvider_Cuda: Failed to load shared library. {}",
-              kOnlyCpu);
-  });
-  api.add_refusals({"SessionOptionsAppendExecutionProvider_CUDA_V2", "CreateCUDAProviderOptions",
-                    "SetCurrentGpuDeviceId", "GetCurrentGpuDeviceId"},
-                   [] { refuse_vendor("CUDA"); });
+  api.add_refusals({"SetCurrentGpuDeviceId", "GetCurrentGpuDeviceId"}, [] { refuse_vendor("CUDA"); });
   api.add_refusals({"SessionOptionsAppendExecutionProvider_TensorRT",
                     "SessionOptionsAppendExecutionProvider_TensorRT_V2", "CreateTensorRTProviderOptions"},
                    [] { refuse_vendor("TensorRT"); });
@@ -122,7 +115,8 @@ void add_provider_slots(Table& api) {
   add_vendor_refusals(api);
   add_device_slots(api);
   api.add("GetAvailableProviders", [](char**& names) {
-    static std::array<char*, 1> available{const_cast<char*>(kCpuProvider)};
+    static std::array all{const_cast<char*>(kCudaProvider), const_cast<char*>(kCpuProvider)};
+    const std::span available = std::span(all).last(offers_cuda() ? 2 : 1);
     names = available.data();
     return static_cast<int>(available.size());
   });

@@ -1,5 +1,7 @@
 #include "ort/session.h"
 
+#include <ortolan/device.h>
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -109,6 +111,8 @@ Model Session::load(const Source& source, const OrtSessionOptions& options) cons
   engine.rewrite &= !options.config.is_on("session.disable_quant_qdq");
   if (const std::string precision = options.config.at("ortolan.precision"); !precision.empty())
     engine.precision = precision_named(precision);
+  if (const std::string device = options.config.at("ortolan.device"); !device.empty())
+    engine.device = device_named(device);
   engine.data_folder = options.config.at("session.model_external_initializers_file_folder_path");
   engine.operators = custom_operators(options, logger_, engine.threads);
   if (shared_allocator_)

@@ -118,9 +118,8 @@ void add_session_slots(Table& api) {
               user_data);
   });
   api.add("CreateAllocator", [](const OrtSession& handle, const OrtMemoryInfo& where) {
-    require_cpu(where);
     const AllocatorPtr& shared = handle.session->shared_allocator();
-    return new_handle(shared ? shared : make_allocator(where));
+    return new_handle(shared && device_of(where).is_cpu() ? shared : make_allocator(where));
   });
   api.add("SessionEndProfiling", [](OrtSession& handle, OrtAllocator& allocator) {
     Trace* trace = handle.session->trace();

@@ -38,7 +38,6 @@ constexpr auto kInertSlots = std::to_array<std::string_view>({
     "GetModelEditorApi",
     "GetTrainingApi",
     "ReleaseCANNProviderOptions",
-    "ReleaseCUDAProviderOptions",
     "ReleaseDeviceEpIncompatibilityDetails",
     "ReleaseDnnlProviderOptions",
     "ReleaseExternalInitializerInfo",
@@ -101,7 +100,7 @@ Table::Table() {
   for (const auto add_group :
        {add_allocator_slots, add_binding_slots, add_custom_operator_slots, add_description_slots, add_environment_slots,
         add_kernel_slots, add_key_value_slots, add_memory_info_slots, add_option_slots, add_provider_slots,
-        add_session_slots, add_status_slots, add_string_slots, add_type_info_slots, add_value_slots})
+        add_cuda_slots, add_session_slots, add_status_slots, add_string_slots, add_type_info_slots, add_value_slots})
     add_group(*this);
   add_plain("GetBuildInfoString", [] { return build_info(); });
   add_plain("GetCompileApi", [] { return compile_api(); });

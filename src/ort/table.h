@@ -189,6 +189,7 @@ void add_key_value_slots(Table& api);
 void add_memory_info_slots(Table& api);
 void add_option_slots(Table& api);
 void add_provider_slots(Table& api);
+void add_cuda_slots(Table& api);
 void add_session_slots(Table& api);
 void add_status_slots(Table& api);
 void add_string_slots(Table& api);

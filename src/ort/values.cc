@@ -1,5 +1,7 @@
 #include "ort/values.h"
 
+#include <ortolan/device.h>
+
 #include <cstring>
 #include <numeric>
 
@@ -45,7 +47,10 @@ void copy_elements(const OrtValue& to, const OrtValue& from) {
   const Tensor& source = from.tensor();
   require_argument(to.tensor().type() == source.type() && to.tensor().shape() == source.shape(),
                    "{} cannot be copied into {}", source, to.tensor());
-  if (source.type() == DataType::String) {
+  if (!source.device().is_cpu() || !to.stored.device().is_cpu()) {
+    Tensor target = to.stored;
+    copy_into(target, source);
+  } else if (source.type() == DataType::String) {
     std::ranges::copy(source.values<std::string>(), view_of(to.stored).as<std::string>());
   } else if (from.byte_count() > 0) {
     std::memmove(view_of(to.stored).data, source.data(), from.byte_count());
@@ -61,11 +66,17 @@ Shape shape_from(const int64_t* sizes, size_t rank) {
   return shape;
 }
 
-Tensor wrap_callers(void* data, size_t bytes, const Shape& shape, DataType type, std::shared_ptr<void> owner) {
+void require_storable(DataType type, Device device) {
+  require_argument(device.is_cpu() || (type != DataType::String && !is_packed(type)),
+                   "a GPU cannot hold a tensor of {}", type);
+}
+
+Tensor wrap_callers(void* data, size_t bytes, const Shape& shape, DataType type, Device device) {
+  require_storable(type, device);
   const size_t needed = stored_bytes(type, shape);
   require_argument(bytes >= needed, "not enough space: expected {}, got {}; that is the size of {}{} in bytes{}",
                    needed, bytes, type, shape, bytes * size_of(type) == needed ? ", not in elements" : "");
-  return Tensor::wrap_buffer(type, shape, data, std::move(owner));
+  return Tensor::wrap_buffer(type, shape, data, nullptr, device);
 }
 
 OrtValue* new_map(std::span<const OrtValue* const> parts) {
@@ -87,6 +98,7 @@ OrtValue* new_sequence(std::span<const OrtValue* const> values) {
   std::vector<Tensor> items;
   for (const OrtValue* value : values) {
     const Tensor& item = items.emplace_back(present(value).stored);
+    require_argument(item.device().is_cpu(), "the items of a sequence must be in the CPU's memory");
     require_argument(item && item.type() != DataType::Sequence, "a sequence holds tensors or maps, not {}", item);
     require_argument(item.type() == items[0].type(),
                      "Sequences must have tensors of the same data type, but {} follows {}", item, items[0]);
@@ -140,19 +152,19 @@ void add_creation_slots(Table& api) {
           });
   api.add("CreateTensorWithDataAsOrtValue", [](const OrtMemoryInfo& where, void* data, size_t bytes,
                                                const int64_t* sizes, size_t rank, ONNXTensorElementDataType type) {
-    require_cpu(where);
-    return new OrtValue{wrap_callers(data, bytes, shape_from(sizes, rank), from_abi(type), nullptr),
-                        &cpu_memory(where.allocator_type, where.memory_type)};
+    const Device device = device_of(where);
+    return new OrtValue{wrap_callers(data, bytes, shape_from(sizes, rank), from_abi(type), device),
+                        &memory_on(device, where)};
   });
-  api.add("CreateTensorWithDataAndDeleterAsOrtValue",
-          [](OrtAllocator& deleter, void* data, size_t bytes, const int64_t* sizes, size_t rank,
-             ONNXTensorElementDataType type) {
-            require_cpu(*deleter.info(&deleter));
-            // The data stays the caller's if this fails.
-            const Tensor checked = wrap_callers(data, bytes, shape_from(sizes, rank), from_abi(type), nullptr);
-            const std::shared_ptr<void> owner(data, [&deleter](void* block) { deleter.free(&deleter, block); });
-            return new OrtValue{Tensor::wrap_buffer(checked.type(), checked.shape(), data, owner)};
-          });
+  api.add("CreateTensorWithDataAndDeleterAsOrtValue", [](OrtAllocator& deleter, void* data, size_t bytes,
+                                                         const int64_t* sizes, size_t rank,
+                                                         ONNXTensorElementDataType type) {
+    const Device device = device_of(*deleter.info(&deleter));
+    // The data stays the caller's if this fails.
+    const Tensor checked = wrap_callers(data, bytes, shape_from(sizes, rank), from_abi(type), device);
+    const std::shared_ptr<void> owner(data, [&deleter](void* block) { deleter.free(&deleter, block); });
+    return new OrtValue{Tensor::wrap_buffer(checked.type(), checked.shape(), data, owner, device), &memory_on(device)};
+  });
   api.add("CreateValue", [](const OrtValue* const* values, size_t count, ONNXType kind) {
     require_argument(kind == ONNXType::Map || kind == ONNXType::Sequence, "Input is not of type sequence or map.");
     return (kind == ONNXType::Map ? new_map : new_sequence)(array_of(values, count));
@@ -209,14 +221,14 @@ OrtValue OrtValue::from_engine(Tensor tensor) {
 
 OrtValue OrtValue::allocate(OrtAllocator& allocator, DataType type, const Shape& shape) {
   const OrtMemoryInfo& where = *allocator.info(&allocator);
-  ort::require_cpu(where);
+  const Device device = ort::device_of(where);
+  ort::require_storable(type, device);
   if (type == DataType::String) return {Tensor::uninitialized(type, shape)};
   const size_t bytes = ort::stored_bytes(type, shape);
   const std::shared_ptr<void> memory = ort::try_to_allocate(allocator, bytes);
   if (!memory)
     fail(ErrorKind::OutOfMemory, "Failed to allocate memory for requested buffer of size {}: {}{}", bytes, type, shape);
-  return {Tensor::wrap_buffer(type, shape, memory.get(), memory),
-          &ort::cpu_memory(where.allocator_type, where.memory_type)};
+  return {Tensor::wrap_buffer(type, shape, memory.get(), memory, device), &ort::memory_on(device, where)};
 }
 
 Tensor OrtValue::for_engine() const {
@@ -230,6 +242,7 @@ Tensor OrtValue::as_destination() const {
 void OrtValue::receive(Tensor result) {
   if (result && ort::is_packed(stored.type())) return ort::copy_elements(*this, from_engine(std::move(result)));
   stored = from_engine(std::move(result)).stored;
+  if (!stored.device().is_cpu()) memory = &ort::memory_on(stored.device());
 }
 
 const Tensor& OrtValue::tensor() const {

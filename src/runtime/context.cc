@@ -7,15 +7,26 @@
 
 namespace ortolan {
 
-std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
+Context::Context(const Plan& plan) : plan_(plan), live_(plan.graph().values().size()) {
+  if (plan.accelerator() != nullptr) device_.emplace(plan);
+}
+
+void Context::take_inputs(std::span<const Tensor* const> inputs, const Destinations& destinations) {
+  const Graph& graph = plan_.graph();
+  for (size_t index = 0; index < destinations.tensors.size(); ++index) {
+    if (const Tensor* tensor = destinations.tensors[index]) live_[graph.outputs()[index]->id] = *tensor;
+  }
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    Tensor& tensor = live_[graph.inputs()[index]->id] = *inputs[index];
+    if (device_ && tensor.element_count() <= kMostFollowedElements) device_->fetch(tensor);
+  }
+}
+
+std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, const Destinations& destinations,
                                  Threads threads, const StepObserver& observer) {
-  const std::vector<Value*>& ports = plan_.graph().inputs();
   check_for_stop();
   try {
-    for (size_t index = 0; index < destinations.size(); ++index) {
-      if (destinations[index] != nullptr) live_[plan_.graph().outputs()[index]->id] = *destinations[index];
-    }
-    for (size_t index = 0; index < inputs.size(); ++index) live_[ports[index]->id] = *inputs[index];
+    take_inputs(inputs, destinations);
     size_t needed_bytes = 0;
     for (size_t next = 0; next < plan_.nodes().size();) {
       Segment& segment = segment_at(next);
@@ -27,9 +38,14 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, std::spa
         for (const Value* value : node.outputs) release_if_done(value, next);
         continue;
       }
-      provide_memory(segment);
-      needed_bytes = std::max(needed_bytes, segment.arena_bytes);
-      segment.run(live_, arena_.get(), threads, observer);
+      if (device_ && segment.device) {
+        device_->run(segment, live_, destinations.are_on_device, observer);
+      } else {
+        provide_memory(segment);
+        needed_bytes = std::max(needed_bytes, segment.arena_bytes);
+        segment.place(live_, arena_.get());
+        segment.run(threads, observer);
+      }
       next = segment.end;
       for (const Segment::Input& input : segment.inputs) release_if_done(input.value, next);
     }
@@ -52,10 +68,14 @@ void Context::provide_memory(const Segment& segment) {
                           });
     arena_bytes_ = segment.arena_bytes;
   }
+  for (size_t index = 0; device_ && index < segment.inputs.size(); ++index) {
+    if (segment.inputs[index].view != nullptr) device_->fetch(live_[segment.inputs[index].value->id]);
+  }
   for (const Segment::Output& output : segment.outputs) {
     const Value& value = *output.value;
     Tensor& tensor = live_[value.id];
-    if (tensor.type() == value.info.type && tensor.shape() == output.shape) continue;  // It is a destination.
+    const bool is_destination = tensor.type() == value.info.type && tensor.shape() == output.shape;
+    if (is_destination && tensor.device().is_cpu()) continue;
     tensor = with_context([&] { return text("the value '{}'", value.name); },
                           [&] { return new_tensor(value.info.type, output.shape); });
   }
@@ -89,7 +109,7 @@ Segment& Context::segment_at(size_t begin) {
   auto found = std::ranges::find_if(bindings, [&](const auto& segment) { return segment->fits(live_); });
   if (found == bindings.end()) {
     if (bindings.size() == kMostBindings) bindings.pop_back();
-    found = bindings.insert(bindings.end(), bind_segment(plan_, begin, live_));
+    found = bindings.insert(bindings.end(), bind_segment(plan_, begin, live_, device_ ? &device_->queue() : nullptr));
   }
   std::rotate(bindings.begin(), found, found + 1);
   return *bindings.front();
@@ -103,6 +123,7 @@ void Context::run_unplanned(const Node& node, Threads threads, const StepObserve
     if (input == nullptr || plan_.usage(*input).is_constant) {
       inputs.push_back(input == nullptr ? nullptr : &input->info);
     } else {
+      if (device_) device_->fetch(live_[input->id]);
       inputs.push_back(&given.emplace_back(TensorInfo::of(live_[input->id])));
     }
   }

@@ -3,21 +3,28 @@
 #include <map>
 
 #include "base/recycler.h"
-#include "runtime/segment.h"
+#include "runtime/device_context.h"
 
 namespace ortolan {
+
+/// Where a run's outputs are to go.
+struct Destinations {
+  std::span<const Tensor* const> tensors;  // In the graph's order; null for new memory.
+  bool are_on_device = false;              // Of that new memory.
+};
 
 /// Everything that changes during a run. One caller uses it at a time, and it keeps its bindings for the next.
 class Context {
  public:
-  explicit Context(const Plan& plan) : plan_(plan), live_(plan.graph().values().size()) {}
+  explicit Context(const Plan& plan);
 
-  /// The lists are in the graph's order. An output is written to its destination, if it has one that fits and a step
+  /// The inputs are in the graph's order. An output is written to its destination, if it has one that fits and a step
   /// computes it; otherwise it may share memory with anything.
-  std::vector<Tensor> run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
-                          Threads threads, const StepObserver& observer);
+  std::vector<Tensor> run(std::span<const Tensor* const> inputs, const Destinations& destinations, Threads threads,
+                          const StepObserver& observer);
 
  private:
+  void take_inputs(std::span<const Tensor* const> inputs, const Destinations& destinations);
   Segment& segment_at(size_t begin);
   void provide_memory(const Segment& segment);
   void release_spare_memory(size_t needed_bytes);
@@ -27,6 +34,7 @@ class Context {
   std::vector<Tensor> take_outputs();
 
   const Plan& plan_;
+  std::optional<DeviceContext> device_;
   LiveTensors live_;
   std::map<size_t, std::vector<std::unique_ptr<Segment>>> bindings_;  // By first node; the latest used is first.
   Recycler results_;

@@ -64,7 +64,7 @@ void check_as_written(const Graph& graph, std::span<const Node> written, std::sp
   std::vector<TensorInfo> infos;
   for (const Tensor* input : inputs) {
     infos.push_back(TensorInfo::of(*input));
-    if (input->element_count() > kMostFollowedElements) infos.back().data = {};
+    if (input->element_count() > kMostFollowedElements || !input->device().is_cpu()) infos.back().data = {};
   }
   const std::optional<Clash> clash = find_clash(graph, written, infos);
   if (!clash) return;

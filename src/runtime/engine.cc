@@ -9,6 +9,7 @@
 #include "kernels/kernels.h"
 #include "ops/custom.h"
 #include "ops/operators.h"
+#include "runtime/devices.h"
 #include "runtime/results.h"
 
 namespace ortolan {
@@ -87,7 +88,8 @@ std::shared_ptr<const Model::Engine> Model::Engine::load(onnx::Source source, co
 
 Model::Engine::Engine(onnx::StoredModel stored, const Options& options)
     : threads_(options.threads == 0 ? usable_cores() : options.threads),
-      runner_(std::move(stored.graph), {options.rewrite, precision_of(options), threads_, options.allocator}),
+      runner_(std::move(stored.graph),
+              {options.rewrite, precision_of(options), threads_, options.allocator, open_accelerator(options)}),
       inputs_(std::move(stored.inputs), "input"),
       optional_inputs_(std::move(stored.optional_inputs), "input"),
       outputs_(completed(std::move(stored.outputs), runner_), "output"),
@@ -148,24 +150,33 @@ void Model::Engine::run_as_compiled(const std::vector<NamedTensor>& inputs, std:
                                     const RunOptions& options) const {
   SmallVector<size_t> chosen;
   for (const NamedTensor& output : outputs) chosen.push_back(outputs_.index_of(output.name));
-  const SmallVector<const Tensor*> arranged = inputs_.arrange(inputs);
+  const Accelerator* accelerator = plan().accelerator();
+  const Device device = accelerator != nullptr ? accelerator->device() : Device();
+  const SmallVector<const Tensor*> arranged = inputs_.arrange(inputs, device);
   if (options.warnings != nullptr) named_axes_.compare(arranged, *options.warnings);
   SmallVector<const Tensor*> destinations(outputs_.all().size(), nullptr);
   for (size_t index = 0; index < outputs.size(); ++index) {
     const std::optional<size_t> updated = runner_.plan().input_updated_by(chosen[index]);
-    if (can_write_directly(outputs[index], arranged, updated)) destinations[chosen[index]] = &outputs[index].tensor;
+    if (can_write_directly(outputs[index], arranged, updated, device))
+      destinations[chosen[index]] = &outputs[index].tensor;
   }
 
   StopScope stop(options);
   const BudgetScope budget(options.memory_limit);
   const CallerScope caller;
-  std::vector<Tensor> results = runner_.run(arranged, destinations, threads_, observer_for(options.profile));
+  const auto is_on_device = [](const NamedTensor& given) { return !given.tensor.device().is_cpu(); };
+  if (accelerator != nullptr &&
+      (std::ranges::any_of(inputs, is_on_device) || std::ranges::any_of(outputs, is_on_device)))
+    accelerator->wait_for_caller();
+  std::vector<Tensor> results =
+      runner_.run(arranged, {destinations, options.keeps_outputs_on_device}, threads_, observer_for(options.profile));
+  const Delivery delivery{threads_, accelerator, options.keeps_outputs_on_device};
   // All are detached before any is delivered, since one may be a view of an input that another overwrites.
   for (const size_t index : chosen) {
     if (destinations[index] == nullptr || destinations[index]->data() != results[index].data())
-      detach(results[index], threads_);
+      delivery.detach(results[index]);
   }
-  for (size_t index = 0; index < outputs.size(); ++index) deliver(results[chosen[index]], outputs[index], threads_);
+  for (size_t index = 0; index < outputs.size(); ++index) delivery.deliver(results[chosen[index]], outputs[index]);
 }
 
 }  // namespace ortolan

@@ -24,6 +24,7 @@ std::vector<PlannedNode> Model::plan() const {
   for (const Node* node : engine_->plan().nodes()) {
     places[node] = planned.size();
     PlannedNode& entry = planned.emplace_back(PlannedNode{node->label(), node->type});
+    if (engine_->plan().runs_on_device(*node)) entry.device = engine_->plan().accelerator()->device();
     for (const Value* input : node->inputs) {
       if (input == nullptr || engine_->plan().usage(*input).is_constant) continue;
       if (input->producer != nullptr) {

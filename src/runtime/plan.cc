@@ -3,6 +3,8 @@
 #include "ops/operators.h"
 #include "rewrite/rewrite.h"
 #include "runtime/cuts.h"
+#include "runtime/devices.h"
+#include "runtime/placement.h"
 #include "runtime/runner.h"
 #include "runtime/weights.h"
 
@@ -18,17 +20,47 @@ Plan::Plan(Graph graph, const Setting& setting) : graph_(std::move(graph)), sett
       fail(ErrorKind::InvalidModel, "the model's subgraphs come to more than {} nodes", kMostNodes);
     Setting inner = setting;
     inner.is_subgraph = true;
+    inner.accelerator = nullptr;
     return std::make_shared<Runner>(std::move(body), inner);
   };
-  Lowering lowering(graph_, {standard_operators(), compile, setting.is_subgraph});
+  Lowering lowering(graph_, {standard_operators(), compile, setting.is_subgraph, accelerator() != nullptr});
   if (setting.rewrites) {
     written_nodes_ = rewrite(lowering, setting.precision, setting.threads);
   } else {
     lowering.run([&](const Node& node) { written_nodes_.push_back(node); });
   }
   index_nodes();
-  if (setting.rewrites) cuts_ = cuts_around_caches(graph_, nodes_);
-  prepare_weights(graph_, setting.threads);
+  if (accelerator() != nullptr) place_on_device();
+  // On a device, each cut would be a wait.
+  if (setting.rewrites && accelerator() == nullptr) cuts_ = cuts_around_caches(graph_, nodes_);
+  prepare_weights(graph_, setting.threads, [&](const Node& node) { return !runs_on_device(node); });
+  upload_weights();
+}
+
+void Plan::place_on_device() {
+  const std::vector<bool> on_device = place_nodes(graph_, nodes_);
+  for (size_t index = 0; index < nodes_.size(); ++index) {
+    const Node& node = *nodes_[index];
+    for (const Value* output : node.outputs) usages_[output->id].is_made_on_device = on_device[index];
+    for (const Value* input : node.inputs) {
+      if (input != nullptr && !on_device[index] && !node.op->reads_only_shapes())
+        usages_[input->id].is_read_on_host = true;
+    }
+  }
+}
+
+void Plan::upload_weights() {
+  std::map<std::pair<const Value*, std::vector<size_t>>, Tensor> copies;
+  for (const Node* node : nodes_) {
+    for (size_t index = 0; runs_on_device(*node) && index < node->inputs.size(); ++index) {
+      const Value* weight = node->inputs[index];
+      if (weight == nullptr || !usage(*weight).is_constant) continue;
+      const Axes order = node->op->order_on_device(index, weight->info.data.rank());
+      Tensor& copy = copies[{weight, {order.begin(), order.end()}}];
+      if (!copy) copy = upload_in_order(*accelerator(), weight->info.data, order);
+      device_weights_[{node, index}] = copy;
+    }
+  }
 }
 
 void Plan::index_nodes() {

@@ -3,6 +3,7 @@
 #include <ortolan/options.h>
 
 #include "base/threads.h"
+#include "graph/accelerator.h"
 #include "graph/graph.h"
 
 namespace ortolan {
@@ -17,6 +18,8 @@ class Plan {
     const Node* joiner = nullptr;  // The first Concat that reads it, in whose output it may be written directly.
     size_t joiner_input = 0;
     int shape_readers = 0;  // The uses that do not read its elements.
+    bool is_made_on_device = false;
+    bool is_read_on_host = false;
   };
 
   struct Setting {
@@ -24,6 +27,7 @@ class Plan {
     Precision precision;
     Threads threads;
     UserAllocator allocator;
+    std::shared_ptr<const Accelerator> accelerator;
     bool is_subgraph = false;
     std::shared_ptr<int64_t> subgraph_nodes = std::make_shared<int64_t>();  // Compiled so far, in the whole model.
   };
@@ -37,6 +41,13 @@ class Plan {
   const UserAllocator& allocator() const { return setting_.allocator; }
   const Usage& usage(const Value& value) const { return usages_[value.id]; }
 
+  /// Null if all runs on the CPU.
+  const Accelerator* accelerator() const { return setting_.accelerator.get(); }
+  bool runs_on_device(const Node& node) const { return usage(node.output()).is_made_on_device; }
+
+  /// The device's copy of a constant input of a node that runs there.
+  const Tensor& device_weight(const Node& node, size_t input) const { return device_weights_.at({&node, input}); }
+
   /// The nodes from `begin` on that one segment may cover.
   std::span<const Node* const> nodes_until_cut(size_t begin) const;
 
@@ -48,6 +59,8 @@ class Plan {
 
  private:
   void index_nodes();
+  void place_on_device();
+  void upload_weights();
 
   Graph graph_;
   Setting setting_;
@@ -55,6 +68,7 @@ class Plan {
   std::vector<const Node*> nodes_;
   std::vector<Usage> usages_;
   std::vector<size_t> cuts_;
+  std::map<std::pair<const Node*, size_t>, Tensor> device_weights_;
 };
 
 }  // namespace ortolan

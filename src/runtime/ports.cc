@@ -37,11 +37,13 @@ std::string shape_advice(const std::vector<Dimension>& dimensions, const Shape& 
 }
 
 /// What is wrong with `tensor`; empty if nothing is.
-std::string advice_for(const Port& port, const Tensor& tensor) {
+std::string advice_for(const Port& port, const Tensor& tensor, Device device = {}) {
   if (!tensor) return port.is_optional ? "" : "give it a tensor";
   if (tensor.type() != port.type) return type_advice(port, tensor);
   if (!port.admits(tensor.shape())) return shape_advice(*port.dimensions, tensor.shape());
-  if (tensor.device() != Device{}) return "copy it to the CPU's memory, where the model runs";
+  if (!tensor.device().is_cpu() && tensor.device() != device) return "it is on another device than the model; copy it";
+  if (!tensor.device().is_cpu() && (!tensor.is_dense() || holds_objects(port.type)))
+    return "on a device, it must be dense numbers";
   if (!is_collection(port.type) || port.parts.empty()) return "";
 
   for (size_t index = 0; index < tensor.items().size(); ++index) {
@@ -54,8 +56,8 @@ std::string advice_for(const Port& port, const Tensor& tensor) {
   return "";
 }
 
-void check(const Port& port, const Tensor& tensor) {
-  const std::string advice = advice_for(port, tensor);
+void check(const Port& port, const Tensor& tensor, Device device) {
+  const std::string advice = advice_for(port, tensor, device);
   if (!advice.empty())
     fail(ErrorKind::InvalidArgument, "input '{}' is {}, but the model takes {}: {}", port.name, tensor, port, advice);
 }
@@ -82,6 +84,7 @@ bool Port::admits(const Shape& shape) const {
 
 std::string to_string(const Port& port) {
   if (port.is_optional) return text("optional {}", Port{port.name, port.type, port.dimensions, port.parts});
+  if (is_collection(port.type) && port.parts.empty()) return std::string(name_of(port.type));
   if (port.type == DataType::Sequence) return text("sequence of {}", join(port.parts));
   if (port.type == DataType::Map)
     return text("map of {}", join(port.parts, " to ", [](const Port& part) { return name_of(part.type); }));
@@ -109,12 +112,12 @@ size_t Ports::index_of(const std::string& name) const {
   return found->second;
 }
 
-SmallVector<const Tensor*> Ports::arrange(const std::vector<NamedTensor>& tensors) const {
+SmallVector<const Tensor*> Ports::arrange(const std::vector<NamedTensor>& tensors, Device device) const {
   SmallVector<const Tensor*> arranged(ports_.size(), nullptr);
   for (const auto& [name, tensor] : tensors) {
     const size_t index = index_of(name);
     if (arranged[index] != nullptr) fail(ErrorKind::InvalidArgument, "{} '{}' is given twice", kind_, name);
-    check(ports_[index], tensor);
+    check(ports_[index], tensor, device);
     arranged[index] = &tensor;
   }
   static const Tensor kNothing;

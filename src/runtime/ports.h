@@ -20,8 +20,9 @@ class Ports {
   /// Throws if there is no such port, listing those that there are.
   size_t index_of(const std::string& name) const;
 
-  /// The tensors in the order of the ports. Throws unless each port gets one, of its type and shape.
-  SmallVector<const Tensor*> arrange(const std::vector<NamedTensor>& tensors) const;
+  /// The tensors in the order of the ports. Throws unless each port gets one, of its type and shape, on the host or on
+  /// `device`.
+  SmallVector<const Tensor*> arrange(const std::vector<NamedTensor>& tensors, Device device) const;
 
  private:
   std::string listing() const;

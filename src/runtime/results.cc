@@ -2,6 +2,7 @@
 
 #include "base/types.h"
 #include "kernels/copy.h"
+#include "runtime/devices.h"
 
 namespace ortolan {
 namespace {
@@ -29,10 +30,12 @@ bool overlap(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 bool can_write_directly(const NamedTensor& destination, std::span<const Tensor* const> inputs,
-                        std::optional<size_t> updated) {
+                        std::optional<size_t> updated, Device device) {
   const Tensor& tensor = destination.tensor;
   if (!tensor || is_collection(tensor.type())) return false;
-  if (!tensor.is_writable() || tensor.device() != Device{}) {
+  if (!tensor.device().is_cpu() && (tensor.device() != device || holds_objects(tensor.type())))
+    fail(ErrorKind::InvalidArgument, "output '{}' cannot be written to that device", destination.name);
+  if (!tensor.is_writable()) {
     fail(ErrorKind::InvalidArgument,
          "output '{}' cannot be written to a read-only view; Tensor::buffer() makes one that can", destination.name);
   }
@@ -45,7 +48,7 @@ bool can_write_directly(const NamedTensor& destination, std::span<const Tensor* 
   return true;
 }
 
-void detach(Tensor& output, Threads threads) {
+void Delivery::detach(Tensor& output) const {
   if (!output) return;
   const bool is_own = output.is_writable() && output.owner().use_count() == 1;
   if (is_collection(output.type())) {
@@ -54,15 +57,23 @@ void detach(Tensor& output, Threads threads) {
                            output.items()[0].owner().use_count() == 1;
     if (!is_zipped) output = output.clone();
   } else if (!is_own) {
-    output = dense_copy(output, threads);
+    output = output.device().is_cpu() ? dense_copy(output, threads) : copy_to_device(*accelerator, output);
   }
 }
 
-void deliver(const Tensor& result, NamedTensor& destination, Threads threads) {
+void Delivery::deliver(const Tensor& result, NamedTensor& destination) const {
   Tensor& tensor = destination.tensor;
   if (!tensor || !result || is_collection(result.type())) {
     const bool is_repeated = result.owner().use_count() != 1;
-    tensor = is_repeated ? result.clone() : result;
+    const bool goes_to_device =
+        prefers_device && accelerator != nullptr && result && !holds_objects(result.type()) && !is_tiny(result.type());
+    if (goes_to_device) {
+      tensor = is_repeated || result.device().is_cpu() ? copy_to_device(*accelerator, result) : result;
+    } else if (!result.device().is_cpu()) {
+      tensor = copy_to_host(*accelerator, result);
+    } else {
+      tensor = is_repeated ? result.clone() : result;
+    }
     return;
   }
   if (tensor.type() != result.type() || tensor.shape() != result.shape()) {
@@ -70,6 +81,8 @@ void deliver(const Tensor& result, NamedTensor& destination, Threads threads) {
          tensor);
   }
   if (tensor.data() == result.data() || tensor.element_count() == 0) return;
+  if (!tensor.device().is_cpu() || !result.device().is_cpu())
+    return accelerator->copy(tensor.mutable_data(), result.data(), result.byte_count());
   const View to = view_of(tensor);
   const View from = view_of(result);
   Copy(to, from)(threads);

@@ -4,7 +4,7 @@
 
 namespace ortolan {
 
-std::vector<Tensor> Runner::run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
+std::vector<Tensor> Runner::run(std::span<const Tensor* const> inputs, const Destinations& destinations,
                                 Threads threads, const StepObserver& observer) const {
   std::unique_ptr<Context> context = borrow_context();
   try {

@@ -16,8 +16,8 @@ class Runner final : public Body {
   std::vector<Tensor> run(std::span<const Tensor* const> inputs, Threads threads) const override {
     return run(inputs, {}, threads, nullptr);
   }
-  std::vector<Tensor> run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> destinations,
-                          Threads threads, const StepObserver& observer) const;
+  std::vector<Tensor> run(std::span<const Tensor* const> inputs, const Destinations& destinations, Threads threads,
+                          const StepObserver& observer) const;
 
  private:
   std::unique_ptr<Context> borrow_context() const;

@@ -39,7 +39,7 @@ bool Segment::fits(const LiveTensors& live) const {
   });
 }
 
-void Segment::run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer) {
+void Segment::place(const LiveTensors& live, std::byte* arena) {
   // Kernels take offsets even from empty tensors, which the language forbids for null.
   const auto never_null = [](const void* memory) {
     alignas(std::max_align_t) static std::byte nowhere;
@@ -51,9 +51,11 @@ void Segment::run(const LiveTensors& live, std::byte* arena, Threads threads, co
     for (PlacedView* view : arena_views) view->data = arena + view->offset;
     current_arena = arena;
   }
+}
 
+void Segment::run(Threads threads, const StepObserver& observer) const {
   StopScope* const stop = StopScope::of_thread();
-  const ArenaGuard guard(arena, arena_bytes, guarded_buffers);
+  const ArenaGuard guard(current_arena, device ? 0 : arena_bytes, guarded_buffers);
   for (const BoundStep& step : steps) {
     check_for_stop(stop);
     guard.admit_only_live_buffers(step.time);

@@ -31,12 +31,23 @@ struct Segment {
     const Value* value;
     Shape shape;
     Strides strides;
-    Tensor required_data;  // If its value went into a shape.
+    Tensor required_data;        // If its value went into a shape.
+    const View* view = nullptr;  // Null if only its shape is read.
   };
 
   struct Output {
     const Value* value;
     Shape shape;
+    const View* view = nullptr;  // For a device: where it is in the arena, unless it is `known`.
+    Tensor known;
+  };
+
+  /// On a device, the inputs and outputs are in the arena too, so that no address changes from run to run.
+  struct DeviceState {
+    DeviceQueue* queue;
+    Launch replay;
+    int runs_in_arena = 0;
+    bool waits_for_each_step = false;
   };
 
   /// A view of an input or an output, which lies elsewhere in every run.
@@ -62,8 +73,10 @@ struct Segment {
   /// Whether it was bound for tensors like these.
   bool fits(const LiveTensors& live) const;
 
-  /// `live` has tensors for its outputs, and `arena` has at least `arena_bytes`.
-  void run(const LiveTensors& live, std::byte* arena, Threads threads, const StepObserver& observer);
+  /// Points the views at their memory. `live` has tensors for its outputs, and `arena` has at least `arena_bytes`.
+  void place(const LiveTensors& live, std::byte* arena);
+
+  void run(Threads threads, const StepObserver& observer) const;
 
   size_t end = 0;  // The first node that it does not cover.
   std::vector<Input> inputs;
@@ -78,9 +91,10 @@ struct Segment {
   size_t arena_bytes = 0;
   const Node* hungriest_node = nullptr;  // The one with the largest buffer, to name if memory runs out.
   std::byte* current_arena = nullptr;    // Where `arena_views` point.
+  std::optional<DeviceState> device;
 };
 
 /// Binds as many nodes from `begin` on as can be, which is none if the first needs to see a large tensor's data.
-std::unique_ptr<Segment> bind_segment(const Plan& plan, size_t begin, const LiveTensors& live);
+std::unique_ptr<Segment> bind_segment(const Plan& plan, size_t begin, const LiveTensors& live, DeviceQueue* queue);
 
 }  // namespace ortolan

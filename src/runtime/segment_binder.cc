@@ -1,6 +1,7 @@
 // The second half of binding: a place in memory for every value, and the steps that compute them.
 #include "base/budget.h"
 #include "runtime/arena_plan.h"
+#include "runtime/devices.h"
 #include "runtime/segment_shapes.h"
 
 namespace ortolan {
@@ -10,9 +11,10 @@ using PlacedView = Segment::PlacedView;
 
 class SegmentBinder final : public Binder {
  public:
-  SegmentBinder(const Plan& plan, size_t begin, const LiveTensors& live, Segment& segment)
+  SegmentBinder(const Plan& plan, size_t begin, const LiveTensors& live, DeviceQueue* queue, Segment& segment)
       : plan_(plan), shapes_(plan, begin, live), segment_(segment) {
     segment_.end = begin + shapes_.nodes().size();
+    if (shapes_.is_on_device()) segment_.device = {queue};
     for (const Value* value : shapes_.inputs()) add_input(*value, live[value->id]);
   }
 
@@ -23,17 +25,22 @@ class SegmentBinder final : public Binder {
       at_node(*node_, inferred.inference, [&] {
         if (!inferred.is_computed) bind_node(*node_->op, inferred.inference);
         for (const Value* output : node_->outputs) {
-          if (leaves_segment(*output)) deliver(*output);
+          if (leaves_segment(*output)) is_on_device() ? deliver_in_arena(*output) : deliver(*output);
         }
       });
       if (segment_.steps.size() > first_step) record_origin(inferred.inference, first_step);
       ++time_;
     }
+    note_inputs_read();
     chain_layers();
     place_buffers();
   }
 
-  const View& input(size_t index) override { return view_of_value(*node_->inputs[index]); }
+  const View& input(size_t index) override {
+    const Value& value = *node_->inputs[index];
+    return is_on_device() && plan_.usage(value).is_constant ? constant(plan_.device_weight(*node_, index))
+                                                            : view_of_value(value);
+  }
 
   const View& output(size_t index, const Layout& layout) override {
     constexpr int kDeepestJoin = 64;
@@ -52,6 +59,7 @@ class SegmentBinder final : public Binder {
   }
 
   const View& constant(const Tensor& tensor) override {
+    if (is_on_device() && tensor.device().is_cpu()) return constant(copy_to_device(*plan_.accelerator(), tensor));
     segment_.constants.push_back(tensor.owner());
     return add_view(view_of(tensor), PlacedView::kConstant);
   }
@@ -64,7 +72,19 @@ class SegmentBinder final : public Binder {
   }
 
   void add_step(Step step, StepNote note) override {
+    if (is_on_device()) fail(ErrorKind::Unsupported, "it cannot run on a device with these inputs");
     segment_.steps.push_back({std::move(step), note, nullptr, time_});
+  }
+
+  bool is_on_device() const override { return segment_.device.has_value(); }
+
+  void add_task(Task task, StepNote note) override {
+    Segment::DeviceState& device = segment_.device.value();
+    const auto step = [launch = device.queue->prepare(std::move(task)), &device](Threads) {
+      launch();
+      if (device.waits_for_each_step) device.queue->finish();
+    };
+    segment_.steps.push_back({step, note, nullptr, time_});
   }
 
   void add_layer(WindowLayer layer, StepNote note) override {
@@ -159,7 +179,17 @@ class SegmentBinder final : public Binder {
     SegmentShapes::Slot& slot = shapes_.slot(value);
     segment_.inputs.push_back(
         {&value, tensor.shape(), tensor.strides(), slot.data_was_read ? tensor.clone() : Tensor()});
-    slot.view = &add_view({nullptr, tensor.type(), tensor.shape(), tensor.strides()}, add_buffer(0, &value));
+    const size_t buffer = is_on_device() ? add_buffer(tensor.byte_count(), nullptr) : add_buffer(0, &value);
+    const Strides strides = is_on_device() ? dense_strides(tensor.shape()) : tensor.strides();
+    slot.view = &add_view({nullptr, tensor.type(), tensor.shape(), strides}, buffer);
+  }
+
+  void note_inputs_read() {
+    for (Segment::Input& input : segment_.inputs) {
+      const SegmentShapes::Slot& slot = shapes_.slot(*input.value);
+      if (slot.is_read_in_run) input.view = slot.view;
+      if (!slot.is_read_in_run) lifetimes_[placement(*slot.view).buffer].bytes = 0;
+    }
   }
 
   /// Also keeps the memory behind it alive until the present node.
@@ -167,6 +197,7 @@ class SegmentBinder final : public Binder {
     if (plan_.usage(value).is_constant) return constant(value.info.data);
     SegmentShapes::Slot& slot = shapes_.slot(value);
     if (slot.view == nullptr) slot.view = &constant(slot.info.data);
+    slot.is_read_in_run = true;
     if (const size_t buffer = placement(*slot.view).buffer; buffer != PlacedView::kConstant)
       lifetimes_[buffer].last = time_;
     return *slot.view;
@@ -222,9 +253,21 @@ class SegmentBinder final : public Binder {
     }
   }
 
+  void deliver_in_arena(const Value& value) {
+    const TensorInfo& info = shapes_.slot(value).info;
+    Segment::Output output{&value, to_shape(*info.shape), nullptr, info.data};
+    if (!output.known) {
+      output.view = &conform(view_of_value(value), Layout::dense(output.shape.size()));
+      const size_t buffer = placement(*output.view).buffer;
+      if (buffer != PlacedView::kConstant) kept_buffers_.push_back(buffer);
+    }
+    segment_.outputs.push_back(std::move(output));
+  }
+
   void place_buffers() {
+    for (const size_t buffer : kept_buffers_) lifetimes_[buffer].last = time_;
     segment_.arena_bytes = plan_arena(lifetimes_, kGuardBytes);
-    if (kGuardBytes > 0) segment_.guarded_buffers = lifetimes_;
+    if (kGuardBytes > 0 && !is_on_device()) segment_.guarded_buffers = lifetimes_;
     if (segment_.arena_bytes > 0) {
       const Node* node = shapes_.nodes()[std::ranges::max(lifetimes_, {}, &Lifetime::bytes).first].node;
       segment_.hungriest_node = node->origin ? node->origin.get() : node;
@@ -248,14 +291,15 @@ class SegmentBinder final : public Binder {
   std::vector<BoundLayer> layers_;
   std::vector<Lifetime> lifetimes_;
   std::vector<const Value*> buffer_tensors_;
+  std::vector<size_t> kept_buffers_;  // Until the segment ends.
   std::unordered_map<const Node*, std::vector<int64_t>> joined_starts_;
 };
 
 }  // namespace
 
-std::unique_ptr<Segment> bind_segment(const Plan& plan, size_t begin, const LiveTensors& live) {
+std::unique_ptr<Segment> bind_segment(const Plan& plan, size_t begin, const LiveTensors& live, DeviceQueue* queue) {
   auto segment = std::make_unique<Segment>();
-  SegmentBinder(plan, begin, live, *segment).bind_all();
+  SegmentBinder(plan, begin, live, queue, *segment).bind_all();
   return segment;
 }
 

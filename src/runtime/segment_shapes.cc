@@ -35,7 +35,8 @@ const TensorInfo* SegmentShapes::info_of(const Value* value) {
     slot.is_input = true;
     slot.info = TensorInfo::of(live_[value->id]);
     slot.info.data_varies = true;
-    if (slot.info.data.element_count() > kMostFollowedElements) slot.info.data = {};
+    if (slot.info.data.element_count() > kMostFollowedElements || !slot.info.data.device().is_cpu())
+      slot.info.data = {};
     inputs_.push_back(value);
   }
   return &slot.info;
@@ -80,7 +81,9 @@ bool SegmentShapes::infer_node(const Node& node) {
     for (const TensorInfo* output : outputs) checked_byte_count(output->type, to_shape(*output->shape));
     return std::ranges::none_of(outputs, has_many_strings);
   });
-  if (!is_bound) {
+  const bool is_computed = is_bound && is_same_in_every_run(node, inference);
+  const bool changes_sides = !is_computed && is_on_device_ && is_on_device_ != plan_.runs_on_device(node);
+  if (!is_bound || changes_sides) {
     for (const Value* output : node.outputs) slots_.erase(output);
     return false;
   }
@@ -90,7 +93,7 @@ bool SegmentShapes::infer_node(const Node& node) {
       slot(*node.inputs[index]).data_was_read = true;
     }
   }
-  const bool is_computed = is_same_in_every_run(node, inference);
+  if (!is_computed) is_on_device_ = plan_.runs_on_device(node);
   if (is_computed) {
     std::vector<Tensor> results = evaluate(node, inference, Threads(1));
     for (size_t index = 0; index < results.size(); ++index) outputs[index]->data = std::move(results[index]);

@@ -13,6 +13,7 @@ class SegmentShapes {
     TensorInfo info;
     bool is_input = false;  // Made before the segment.
     bool data_was_read = false;
+    bool is_read_in_run = false;
     const View* view = nullptr;  // For the second half to fill in.
   };
 
@@ -26,6 +27,7 @@ class SegmentShapes {
 
   const std::vector<InferredNode>& nodes() const { return nodes_; }
   const std::vector<const Value*>& inputs() const { return inputs_; }
+  bool is_on_device() const { return is_on_device_ == true; }
   Slot& slot(const Value& value) { return slots_.at(&value); }
 
   /// Whether the segment makes `value` by a step.
@@ -42,6 +44,7 @@ class SegmentShapes {
   std::unordered_map<const Value*, Slot> slots_;
   std::vector<const Value*> inputs_;
   std::vector<InferredNode> nodes_;
+  std::optional<bool> is_on_device_;  // The first node that has work to do in a run decides.
 };
 
 }  // namespace ortolan

@@ -73,7 +73,7 @@ bool is_worth_preparing_for(const Value* input) {
 
 }  // namespace
 
-void prepare_weights(Graph& graph, Threads threads) {
+void prepare_weights(Graph& graph, Threads threads, FunctionRef<bool(const Node&)> runs_on_cpu) {
   std::deque<Value>& values = graph.values();
   Packing packing(values.size());
   double weight_count = 0;
@@ -90,7 +90,7 @@ void prepare_weights(Graph& graph, Threads threads) {
   std::atomic<size_t> next = 0;
   threads.for_each(std::ssize(nodes), [&](int64_t) {
     Node& node = *nodes[next++].second;
-    if (!std::ranges::all_of(node.inputs, is_worth_preparing_for)) return;
+    if (!runs_on_cpu(node) || !std::ranges::all_of(node.inputs, is_worth_preparing_for)) return;
     NodePreparation preparation(node, packing);
     OperatorPtr prepared = at_node(node, preparation.inputs(), [&] { return node.op->prepare(preparation); });
     if (prepared) node.op = std::move(prepared);

@@ -1,5 +1,7 @@
 """Building small models, and holding Ortolan to an oracle on them."""
 
+import os
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -84,6 +86,7 @@ def endless_loop(gathers=False):
 def session(model, rewrite=True, threads=2):
     options = ortolan.SessionOptions()
     options.intra_op_num_threads = threads
+    options.add_session_config_entry("ortolan.device", os.environ.get("ORTOLAN_TEST_DEVICE", "cpu"))
     if not rewrite:
         options.graph_optimization_level = ortolan.GraphOptimizationLevel.ORT_DISABLE_ALL
     return ortolan.InferenceSession(model.SerializeToString() if hasattr(model, "graph") else model, options)

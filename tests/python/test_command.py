@@ -77,7 +77,7 @@ def test_a_folder_is_a_batch_that_goes_on_after_a_bad_file(report, demo, tmp_pat
         ("3.png", False),
         ("10.png", True),
     ]
-    assert done["files"] == {"run": 2, "failed": 1, "of_other_kinds": 1}
+    assert done["files"] == {"run": 2, "failed": 1, "other_files_and_subfolders": 1}
     assert np.load(tmp_path / "out/10.png/digit.npy").argmax() == 7
 
 
@@ -124,7 +124,7 @@ def test_bench(report, demo, tmp_path):
 
 
 def test_bench_against_the_real_library(report, command, demo):
-    library = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
+    library = Path(onnxruntime.__file__).parent
     done = report("bench", demo / "digits.onnx", "--seconds", 0, "--against", library)
     ours, theirs = done["times"]
     assert theirs["engine"] == f"ONNX Runtime {onnxruntime.__version__}"

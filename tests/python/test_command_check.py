@@ -56,6 +56,11 @@ def test_the_first_node_that_rounds_differently_is_named(report, saved, rng):
     assert [value for _, value in causes_in(report("check", model, "--tolerance", 0, status=3))] == [scaled]
 
 
+def test_both_graphs_draw_the_same_random_numbers(report, saved):
+    g = Graph()
+    assert report("check", saved(g, g.Exp(g.RandomNormalLike(g.input(f32([0, 0]))))))["verdict"]["passes"]
+
+
 def test_saved_outputs_and_inner_values(command, report, chain, tmp_path):
     command("run", *chain(2, 3), "-o", tmp_path / "out")
     assert report("check", *chain(2, 3), "--expect", tmp_path / "out")["verdict"]["against"] == "saved outputs"

@@ -131,7 +131,11 @@ def test_doubtful_tables_need_an_option(echo, tmp_path, text, cause, options, ex
     ("contents", "cause"),
     [
         (b"a,b\n1,2\n3,5%\n", "line 3, column 'b': '5%' is not a number"),
-        (b"1,2\n3\n", "line 2 has 1 cells"),
+        (b"1,2\n3\n", "line 2 has 1 cells, but line 1 has 2"),
+        (b"a,b\n1,2\n3,4,5\n", "line 3 has 3 cells, but line 1 has 2"),
+        (b"a,b\n?,?\n1,2\n", "line 2, column 'a': '?' is not a number"),
+        (b"a\n1\n2\n", "2 rows of 1 columns"),
+        (b"1\n2\n3\n4\n", "4 rows of 1 columns"),
         (b'1,2\n"3,4\n', "a quote on line 2 is never closed"),
         (b"a,b\n", "no rows"),
         ("1,2\n".encode("utf-16"), "save it as 'CSV UTF-8'"),
@@ -140,6 +144,42 @@ def test_doubtful_tables_need_an_option(echo, tmp_path, text, cause, options, ex
 def test_tables_that_will_not_do(echo, tmp_path, contents, cause):
     (tmp_path / "a.csv").write_bytes(contents)
     assert cause in echo(TABLE, tmp_path / "a.csv", shape=["n", 2], status=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x0\n1,5\n2,5\n", [[1.5], [2.5]]),
+        ("Annual Income\n5.5\n1\n", [[5.5], [1]]),
+        ('v\n1\n""\n\n3\n\n', [[1], [np.nan], [np.nan], [3]]),
+        ("a,b\n1,2\n,\n\n3,4\n,\n", [[1, 2], [np.nan, np.nan], [3, 4]]),
+    ],
+)
+def test_every_row_keeps_its_place_and_all_of_its_value(echo, tmp_path, text, expected):
+    (tmp_path / "a.csv").write_text(text)
+    np.testing.assert_array_equal(echo(f32(expected), tmp_path / "a.csv", shape=["n", len(expected[0])]), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options"),
+    [
+        ("a.csv", "Film Review\ngood; bad\nbad, bad\n", []),
+        ("a.csv", 'id,film-review\n1,good; bad\n2,"bad, bad"\n', []),
+        ("a.csv", "opinion\ngood; bad\nbad, bad\n", ["--header", "--separator", "none"]),
+        ("a.txt", "good; bad\r\nbad, bad\r\n", []),
+        ("a.npy", "", []),
+    ],
+)
+def test_one_column_of_text(report, saved, tmp_path, name, text, options):
+    g, expected = Graph(), ["good; bad", "bad, bad"]
+    model = saved(g, g.Identity(g.input(np.array(["a"], object), ["n"], "film_review")))
+    (tmp_path / name).write_text(text) if text else np.save(tmp_path / name, expected)
+    assert values_of(report("run", model, tmp_path / name, *options)) == [expected]
+
+
+def test_a_first_line_of_text_is_not_guessed_at(echo, tmp_path):
+    (tmp_path / "a.csv").write_text("opinion\ngood\n")
+    assert "say --header or --no-header" in echo(np.array(["a"], object), tmp_path / "a.csv", shape=["n"], status=1)
 
 
 def test_rows_are_folded_into_the_inputs_shape(echo, tmp_path):

@@ -86,6 +86,12 @@ def test_a_crop_keeps_the_middle(echo, tmp_path, picture):
     np.testing.assert_array_equal(echo(expected, tmp_path / "a.png", "--fit", "crop"), expected)
 
 
+def test_a_crop_may_keep_a_share_of_the_shorter_side(echo, tmp_path, picture):
+    picture.save(tmp_path / "a.png")
+    expected = np.asarray(picture)[None, 2:30, 10:38]
+    np.testing.assert_array_equal(echo(expected, tmp_path / "a.png", "--fit", "crop", "--crop-share", 0.875), expected)
+
+
 def test_signed_bytes_need_a_mean(echo, tmp_path, picture):
     picture.save(tmp_path / "a.png")
     expected = np.int8(np.int32(picture) - 128)[None]
@@ -108,7 +114,7 @@ def test_free_axes_get_a_size_that_the_model_takes(report, saved, tmp_path, pict
     small = g.MaxPool(x, kernel_shape=[16, 16], strides=[16, 16])
     picture.resize((50, 39)).save(tmp_path / "a.png")
     model = saved(g, g.Concat(x, g.Resize(small, None, f32([1, 1, 16, 16])), axis=1))
-    assert report("run", model, tmp_path / "a.png", *options)["inputs"][0]["how"] == how + ", RGB, from 0 to 1"
+    assert report("run", model, tmp_path / "a.png", *options)["inputs"][0]["how"].startswith(how + ", RGB, from 0 to 1")
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.npy", "a.npz"])

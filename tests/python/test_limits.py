@@ -133,9 +133,10 @@ def test_a_resize_to_more_than_any_memory_is_refused_before_its_tables_are_made(
         session(g.model(y)).run(None, g.feeds)
 
 
-def test_an_empty_tensor_is_not_split_into_more_pieces_than_memory_holds():
+@pytest.mark.parametrize("operator", ["SplitToSequence", "Unique"])
+def test_no_table_is_made_along_an_endless_axis_of_an_empty_tensor(operator):
     g = Graph()
-    y = g.SplitToSequence(g.input(np.zeros((1 << 40, 0), np.float32)))
+    y = getattr(g, operator)(g.input(np.zeros((1 << 40, 0), np.float32)), axis=0)
     with pytest.raises(ortolan.OutOfMemory, match="the memory that the process may use"):
         session(g.model(y)).run(None, g.feeds)
 

@@ -1,12 +1,20 @@
 #include "formats/csv.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "failure.h"
 #include "formats/json.h"
 
 namespace ortolan::cli {
 namespace {
+
+constexpr std::string_view kDeclaration = "sep=";  // As Excel reads it.
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
 
 class CsvParser {
  public:
@@ -18,8 +26,10 @@ class CsvParser {
   CsvRow read_row() {
     CsvRow row{line_++, {read_cell()}};
     while (skip({ends_.data(), 1})) row.cells.push_back(read_cell());
-    skip("\r");
-    skip("\n");
+    // The first is from a file whose line ends were converted twice.
+    for (const std::string_view end : {"\r\r\n", "\r\n", "\r", "\n"}) {
+      if (skip(end)) break;
+    }
     return row;
   }
 
@@ -56,17 +66,6 @@ class CsvParser {
   bool lacks_quote_ = false;
 };
 
-char choose_separator(std::string_view text, std::string_view separators) {
-  constexpr int kRowsTried = 100;
-  const auto rows_with = [&](char separator) {
-    CsvParser parser(text, separator);
-    int count = 0;
-    for (int row = 0; row < kRowsTried && !parser.is_done(); ++row) count += parser.read_row().cells.size() > 1 ? 1 : 0;
-    return count;
-  };
-  return *std::ranges::max_element(separators, {}, rows_with);
-}
-
 std::string cell_for(const nlohmann::ordered_json& value, bool is_text) {
   if (!value.is_string()) return value.is_null() ? "" : value.dump();
   if (!is_text) return value;
@@ -84,25 +83,55 @@ void write_rows(const Tensor& tensor, int64_t width, std::ostream& out) {
 
 }  // namespace
 
-std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view kMark = "\xef\xbb\xbf";
-  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+size_t CsvRow::width() const {
+  size_t count = cells.size();
+  while (count > 0 && cells[count - 1].empty()) --count;
+  return count;
 }
 
-Csv read_csv(std::string_view text, std::string_view separators) {
-  constexpr std::string_view kDeclaration = "sep=";
+char guess_separator(std::string_view text, std::string_view separators) {
+  constexpr int kRowsTried = 100;
+  text = without_byte_order_mark(text);
+  if (text.starts_with(kDeclaration) && text.size() > kDeclaration.size()) return text[kDeclaration.size()];
+  const auto rows_with = [&](char separator) {
+    CsvParser parser(text, separator);
+    int count = 0;
+    bool last_has_it = false;
+    for (int row = 0; row < kRowsTried && !parser.is_done(); ++row) {
+      const CsvRow next = parser.read_row();
+      count += next.cells.size() > 1 ? 1 : 0;
+      if (next.width() > 0) last_has_it = next.cells.size() > 1;
+    }
+    // A space in a header does not make a table of two columns.
+    return separator == ' ' && !last_has_it ? 0 : count;
+  };
+  const char best = *std::ranges::max_element(separators, {}, rows_with);
+  return rows_with(best) > 0 ? best : kNoSeparator;
+}
+
+std::vector<CsvRow> read_csv(std::string_view text, char separator) {
   if (text.find('\0') != std::string_view::npos) fail("it is not text in UTF-8; save it as 'CSV UTF-8'");
   text = without_byte_order_mark(text);
-  const bool is_declared = text.starts_with(kDeclaration) && text.size() > kDeclaration.size();
-  Csv csv{is_declared ? text[kDeclaration.size()] : choose_separator(text, separators)};
-  CsvParser parser(text, csv.separator);
-  if (is_declared) parser.read_row();
+  CsvParser parser(text, separator);
+  if (text.starts_with(kDeclaration)) parser.read_row();
+  std::vector<CsvRow> rows;
   while (!parser.is_done()) {
     CsvRow row = parser.read_row();
     if (parser.lacks_quote()) fail("a quote on line {} is never closed", row.line);
-    if (!std::ranges::all_of(row.cells, &std::string::empty)) csv.rows.push_back(std::move(row));
+    if (!rows.empty() || row.width() > 0) rows.push_back(std::move(row));
   }
-  return csv;
+  while (!rows.empty() && rows.back().width() == 0) rows.pop_back();
+  return rows;
+}
+
+std::vector<std::string> lines_of(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const auto piece : std::views::split(without_byte_order_mark(text), '\n')) {
+    const std::string_view line(piece.begin(), piece.end());
+    lines.emplace_back(line.substr(0, line.find('\r')));
+  }
+  while (!lines.empty() && lines.back().empty()) lines.pop_back();
+  return lines;
 }
 
 bool fits_csv(const Tensor& tensor) {

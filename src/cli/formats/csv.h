@@ -10,18 +10,22 @@ namespace ortolan::cli {
 struct CsvRow {
   int64_t line;
   std::vector<std::string> cells;
+
+  /// Up to the last cell that is not empty.
+  size_t width() const;
 };
 
-struct Csv {
-  char separator;
-  std::vector<CsvRow> rows;  // But for empty ones.
-};
+/// Without empty ones at the end.
+std::vector<std::string> lines_of(std::string_view text);
 
-std::string_view without_byte_order_mark(std::string_view text);
+/// For a table of one column.
+inline constexpr char kNoSeparator = '\0';
 
-/// Cells are parted by the one of `separators` that the most lines have, or the first of several that are equal in
-/// that.
-Csv read_csv(std::string_view text, std::string_view separators);
+/// The one of `separators` that the most lines have, or the first of several that are equal in that.
+char guess_separator(std::string_view text, std::string_view separators);
+
+/// Empty rows at either end are left out.
+std::vector<CsvRow> read_csv(std::string_view text, char separator);
 
 /// One row for each index of the first axis, or for each map of a sequence. No text becomes a spreadsheet's formula.
 void write_csv(const NamedTensor& value, std::ostream& out);

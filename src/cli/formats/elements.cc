@@ -88,7 +88,12 @@ Shape shape_to_fit(const Shape& shape, const Port& port) {
 
   // Only rows and lists are folded: deeper nesting says which axis is which.
   const bool is_list = shape.size() < 2 || (shape.size() == 2 && shape[1] == 1);
-  if (is_list) return filled_with(count_of(shape), dimensions).value_or(shape);
+  if (is_list) {
+    const Shape filled = filled_with(count_of(shape), dimensions).value_or(shape);
+    const bool guesses_rows =
+        !filled.empty() && filled[0] > 1 && filled[0] < count_of(shape) && !dimensions.empty() && !dimensions[0].size;
+    return guesses_rows ? shape : filled;
+  }
   if (shape.size() > 2 || dimensions.empty()) return shape;
   if (std::optional<Shape> rows = filled_with(shape[1], {dimensions.begin() + 1, dimensions.end()})) {
     rows->insert(0, shape[0]);

@@ -24,12 +24,13 @@ int64_t size_for(const Dimension& dimension, int64_t original, int64_t multiple,
   return dimension.size.value_or(std::max(multiple, (original + rounding) / multiple * multiple));
 }
 
-void keep_proportions(Placement& down, Placement& across, Fit fit, bool must_scale) {
+void keep_proportions(Placement& down, Placement& across, const PictureOptions& options, bool must_scale) {
   const auto factor_of = [](const Placement& axis) {
     return static_cast<double>(axis.size) / static_cast<double>(axis.original);
   };
   const auto [least, most] = std::minmax({factor_of(down), factor_of(across)});
-  const double factor = fit == Fit::Letterbox ? (must_scale ? least : 1) : (must_scale ? most : std::max(most, 1.0));
+  double factor = options.fit == Fit::Letterbox ? least : most / options.crop_share;
+  if (!must_scale) factor = options.fit == Fit::Letterbox ? 1 : std::max(most, 1.0);
   for (Placement* axis : {&down, &across}) {
     axis->length = std::max<int64_t>(1, std::lround(static_cast<double>(axis->original) * factor));
     axis->start = (axis->size - axis->length) / 2;
@@ -140,7 +141,7 @@ Input fit_picture(const Picture& picture, const Port& port, const Shape& multipl
   Placement down = place(axes->height, picture.height);
   Placement across = place(axes->width, picture.width);
   if (options.fit != Fit::Stretch)
-    keep_proportions(down, across, options.fit, dimensions[axes->height].size || dimensions[axes->width].size);
+    keep_proportions(down, across, options, dimensions[axes->height].size || dimensions[axes->width].size);
   Shape shape(dimensions.size(), 1);
   shape[axes->height] = down.size;
   shape[axes->width] = across.size;
@@ -164,7 +165,10 @@ Input fit_picture(const Picture& picture, const Port& port, const Shape& multipl
       values[start + pixel * pixel_stride] = (level / (Picture::kWhite / white) - mean) / deviation;
     }
   }
-  return {port.name, converted(tensor, port.type), describe(down, across, channels, white, options)};
+  std::string how = describe(down, across, channels, white, options);
+  if (!dimensions[axes->height].size && !dimensions[axes->width].size)
+    how += "; the model takes any size, and --dim sets one";
+  return {port.name, converted(tensor, port.type), how};
 }
 
 }  // namespace ortolan::cli

@@ -10,7 +10,8 @@ struct PictureOptions {
   enum class Fit { Stretch, Letterbox, Crop };
 
   Fit fit = Fit::Stretch;
-  int fill = 114;  // The grey of a letterbox's bars.
+  double crop_share = 1;  // Of the picture's shorter side, that a crop keeps.
+  int fill = 114;         // The grey of a letterbox's bars.
   bool is_bgr = false;
   std::optional<float> scale;
   std::vector<float> mean;  // Empty, or one value, or one for each channel.

@@ -63,6 +63,26 @@ std::string_view take_header(std::string_view& bytes) {
   return header;
 }
 
+/// NumPy pads each to one length, in UTF-32.
+Tensor read_strings(std::string_view bytes, std::string_view code, std::string_view header) {
+  size_t length = 0;
+  std::from_chars(code.data() + 2, code.data() + code.size(), length);
+  const Shape shape = parse_shape(after_key(header, "shape"));
+  const int64_t count =
+      Tensor::wrap(DataType::UInt8, shape, Strides(shape.size()), bytes.data(), nullptr).element_count();
+  if (length == 0 || std::cmp_greater(count, bytes.size() / sizeof(char32_t) / length)) fail_to_parse();
+  if (after_key(header, "fortran_order").starts_with("True"))
+    fail("its strings are in Fortran order; save np.ascontiguousarray() of them");
+  std::vector<std::string> strings;
+  for (std::u32string wide; std::ssize(strings) < count; bytes.remove_prefix(length * sizeof(char32_t))) {
+    wide.resize(length);
+    std::memcpy(wide.data(), bytes.data(), length * sizeof(char32_t));
+    wide.resize(wide.find_last_not_of(U'\0') + 1);
+    strings.push_back(std::filesystem::path(wide).string());  // The standard library's one way from UTF-32 to UTF-8.
+  }
+  return {shape, strings};
+}
+
 }  // namespace
 
 bool is_npy(std::string_view bytes) {
@@ -73,9 +93,11 @@ Tensor read_npy(std::string_view bytes) {
   const std::string_view header = take_header(bytes);
   const std::string_view quoted = after_key(header, "descr");
   const std::string_view code = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
+  if (code.starts_with("<U")) return read_strings(bytes, code, header);
   const auto* known = std::ranges::find_if(
       kTypeCodes, [&](const auto& entry) { return !code.empty() && entry.first == code.substr(1); });
-  if (known == kTypeCodes.end()) fail("its dtype is not a plain number or bool; strings can come from JSON or CSV");
+  if (known == kTypeCodes.end())
+    fail("its dtype is not a number, bool or str; save an array of objects with .astype(str)");
   const DataType type = known->second;
   const Shape shape = parse_shape(after_key(header, "shape"));
 

@@ -80,7 +80,7 @@ class MatMulNBits final : public Product {
     return shape;
   }
 
-  void add_own_tail(Binder& binder, ProductOutput::Tail& tail) const override {
+  void add_own_tail(Binder& binder, Tail& tail) const override {
     if (binder.node().has(kBias))
       tail.then(program_of({Opcode::Add}, 2), {&binder.reshape(binder.input(kBias), {format_.columns})});
   }

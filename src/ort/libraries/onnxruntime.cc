@@ -1,12 +1,15 @@
+#include "ort/cuda_provider.h"
 #include "ort/exports.h"
 #include "ort/providers.h"
 #include "ort/table.h"
 
 namespace {
 
-OrtStatus* refusal_of(std::string_view vendor) {
+template <class Action>
+OrtStatus* status_of(Action action) {
   try {
-    ortolan::ort::refuse_vendor(vendor);
+    action();
+    return nullptr;
   } catch (...) {
     return ortolan::ort::status_of_current_exception();
   }
@@ -22,10 +25,11 @@ OrtStatus* OrtSessionOptionsAppendExecutionProvider_CPU(OrtSessionOptions* /*opt
   return nullptr;
 }
 
-OrtStatus* OrtSessionOptionsAppendExecutionProvider_CUDA(OrtSessionOptions* /*options*/, int /*device*/) {
-  return refusal_of("CUDA");
+OrtStatus* OrtSessionOptionsAppendExecutionProvider_CUDA(OrtSessionOptions* options, int device) {
+  using namespace ortolan::ort;
+  return status_of([&] { append_cuda(present(options), {{{"device_id", std::to_string(device)}}}); });
 }
 
 OrtStatus* OrtSessionOptionsAppendExecutionProvider_Tensorrt(OrtSessionOptions* /*options*/, int /*device*/) {
-  return refusal_of("TensorRT");
+  return status_of([] { ortolan::ort::refuse_vendor("TensorRT"); });
 }

@@ -1,0 +1,125 @@
+#include "cuda/gpu.h"
+
+#include <array>
+#include <bit>
+
+#include "base/fail.h"
+
+namespace ortolan::cuda {
+namespace {
+
+// The build makes a string of prelude.cuh.
+constexpr std::string_view kPrelude =
+#include "prelude.inc"
+    ;
+
+void require_device(int index) {
+  int version = 0;
+  driver().version(&version);
+  if (version / 1000 < CUDA_VERSION / 1000) {
+    fail(ErrorKind::Unsupported,
+         "NVIDIA's driver serves CUDA {}.{}, but Ortolan was built for CUDA {}; update the driver", version / 1000,
+         version % 1000 / 10, CUDA_VERSION / 1000);
+  }
+  int count = 0;
+  const CUresult status = driver().initialize.unchecked(0);
+  if (status != CUDA_ERROR_NO_DEVICE) {
+    driver().initialize.require_success(status);
+    driver().count_devices(&count);
+  }
+  if (index < 0 || index >= count)
+    fail(ErrorKind::Unsupported,
+         "there is no CUDA device {}: the driver sees {}; check nvidia-smi and CUDA_VISIBLE_DEVICES", index, count);
+}
+
+}  // namespace
+
+Gpu::InUse::~InUse() {
+  CUcontext popped = nullptr;
+  if (is_pushed_) driver().pop_context.unchecked(&popped);
+}
+
+Gpu& Gpu::numbered(int index) {
+  static std::mutex mutex;
+  static auto& all = *new std::map<int, std::unique_ptr<Gpu>>;
+  const std::scoped_lock lock(mutex);
+  if (!all.contains(index)) all.emplace(index, std::unique_ptr<Gpu>(new Gpu(index)));
+  return *all[index];
+}
+
+Gpu::Gpu(int index) {
+  require_device(index);
+  CUdevice device = 0;
+  driver().get_device(&device, index);
+  const auto attribute = [&](CUdevice_attribute name) {
+    int value = 0;
+    driver().get_attribute(&value, name, device);
+    return value;
+  };
+  architecture_ = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                  attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  multiprocessors_ = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  driver().retain_context(&context_, device);
+  const InUse in_use(*this);
+  driver().create_stream(&copying_stream_, CU_STREAM_NON_BLOCKING);
+}
+
+Memory Gpu::allocate(size_t bytes) const {
+  const InUse in_use(*this);
+  CUdeviceptr address = 0;
+  with_context([&] { return text("cannot allocate {} bytes", bytes); },
+               [&] { driver().allocate(&address, std::max<size_t>(bytes, 1)); });
+  return {std::bit_cast<std::byte*>(address), [this](std::byte* memory) {
+            const InUse again(*this);
+            driver().free.unchecked(address_of(memory));
+          }};
+}
+
+Memory Gpu::allocate_pinned(size_t bytes) const {
+  const InUse in_use(*this);
+  void* block = nullptr;
+  driver().allocate_pinned(&block, bytes);
+  return {static_cast<std::byte*>(block), [this](std::byte* memory) {
+            const InUse again(*this);
+            driver().free_pinned.unchecked(memory);
+          }};
+}
+
+void Gpu::copy(void* to, const void* from, size_t bytes) const {
+  if (bytes == 0) return;
+  const InUse in_use(*this);
+  driver().copy(address_of(to), address_of(from), bytes, copying_stream_);
+  driver().wait(copying_stream_);
+}
+
+std::string Gpu::compile(const std::string& source) const {
+  const std::string whole = std::string(kPrelude) + source;
+  nvrtcProgram handle = nullptr;
+  compiler().create(&handle, whole.c_str(), "kernel.cu", 0, nullptr, nullptr);
+  const Owned<nvrtcProgram> program(handle, [](nvrtcProgram doomed) { compiler().destroy.unchecked(&doomed); });
+
+  const std::string target = text("--gpu-architecture=sm_{}", architecture_);
+  const std::array options{target.c_str(), "--std=c++17", "--device-as-default-execution-space"};
+  const bool succeeds = compiler().compile.unchecked(handle, options.size(), options.data()) == NVRTC_SUCCESS;
+  size_t size = 0;
+  (succeeds ? compiler().code_size : compiler().log_size)(handle, &size);
+  std::string result(size, '\0');
+  (succeeds ? compiler().code : compiler().log)(handle, result.data());
+  if (!succeeds)
+    fail(ErrorKind::Unsupported, "NVRTC cannot compile a kernel for this GPU (sm_{}): {}", architecture_,
+         result.c_str());
+  return result;
+}
+
+CUfunction Gpu::kernel(const std::string& source) {
+  const std::scoped_lock lock(mutex_);
+  CUfunction& function = kernels_[source];
+  if (function != nullptr) return function;
+  const InUse in_use(*this);
+  CUmodule module = nullptr;
+  driver().load_module(&module, compile(source).data());
+  driver().get_function(&function, module, "run");
+  return function;
+}
+
+}  // namespace ortolan::cuda

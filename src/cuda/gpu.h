@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "base/memory.h"
+#include "cuda/libraries.h"
+
+namespace ortolan::cuda {
+
+/// One device, with the context that other libraries in the process use too. It lasts as long as the process.
+class Gpu {
+ public:
+  /// Makes the context the thread's own while it lives. Every call into NVIDIA's libraries needs that.
+  class InUse {
+   public:
+    explicit InUse(const Gpu& gpu) : is_pushed_(driver().push_context.unchecked(gpu.context_) == CUDA_SUCCESS) {}
+    ~InUse();
+    InUse(const InUse&) = delete;
+    InUse& operator=(const InUse&) = delete;
+
+   private:
+    bool is_pushed_;  // If not, as when the process is ending, the next call reports why.
+  };
+
+  /// Throws with what is missing.
+  static Gpu& numbered(int index);
+
+  int multiprocessors() const { return multiprocessors_; }
+
+  Memory allocate(size_t bytes) const;
+  Memory allocate_pinned(size_t bytes) const;
+
+  /// Between any memory, and complete on return.
+  void copy(void* to, const void* from, size_t bytes) const;
+
+  /// The function `run` in that CUDA C++, which is compiled only once.
+  CUfunction kernel(const std::string& source);
+
+ private:
+  explicit Gpu(int index);
+
+  std::string compile(const std::string& source) const;
+
+  CUcontext context_ = nullptr;
+  CUstream copying_stream_ = nullptr;
+  int architecture_ = 0;
+  int multiprocessors_ = 0;
+  std::mutex mutex_;
+  std::map<std::string, CUfunction> kernels_;
+};
+
+inline CUdeviceptr address_of(const void* memory) {
+  return reinterpret_cast<CUdeviceptr>(memory);
+}
+
+}  // namespace ortolan::cuda

@@ -1,0 +1,81 @@
+#include "runtime/device_context.h"
+
+#include "kernels/copy.h"
+#include "runtime/devices.h"
+
+namespace ortolan {
+
+void DeviceContext::fetch(Tensor& tensor) const {
+  if (!tensor.device().is_cpu()) tensor = copy_to_host(*plan_.accelerator(), tensor);
+}
+
+void DeviceContext::provide_arena(Segment& segment, const LiveTensors& live) {
+  if (segment.arena_bytes > arena_bytes_) {
+    arena_ = nullptr;
+    arena_bytes_ = 0;
+    arena_ = with_context([&] { return text("the tensors that {} needs", *segment.hungriest_node); },
+                          [&] { return plan_.accelerator()->allocate(segment.arena_bytes); });
+    arena_bytes_ = segment.arena_bytes;
+  }
+  if (segment.current_arena != arena_.get())
+    segment.device = {queue_.get()};  // What was recorded has the old addresses.
+  segment.place(live, arena_.get());
+}
+
+void DeviceContext::launch_steps(Segment& segment, const StepObserver& observer) const {
+  // Recording costs more than a run, so it waits until the shapes have come again.
+  constexpr int kRunsBeforeRecording = 2;
+  Segment::DeviceState& state = segment.device.value();
+  state.waits_for_each_step = observer != nullptr;
+  if (observer) queue_->finish();
+  if (observer || state.runs_in_arena < kRunsBeforeRecording || segment.steps.empty()) {
+    segment.run(Threads(1), observer);
+    state.runs_in_arena = std::min(state.runs_in_arena + 1, kRunsBeforeRecording);
+    return;
+  }
+  if (!state.replay) state.replay = queue_->record([&] { segment.run(Threads(1), nullptr); });
+  state.replay();
+}
+
+Tensor DeviceContext::new_output(const Segment::Output& output, bool keeps_outputs_on_device) const {
+  const Plan::Usage& usage = plan_.usage(*output.value);
+  const bool is_result = usage.last_reader == plan_.nodes().size();
+  const bool goes_to_host = usage.is_read_on_host || (is_result && !keeps_outputs_on_device) ||
+                            element_count(output.shape) <= kMostFollowedElements;
+  const DataType type = output.value->info.type;
+  return goes_to_host ? Tensor::uninitialized(type, output.shape)
+                      : uninitialized_on(*plan_.accelerator(), type, output.shape);
+}
+
+void DeviceContext::run(Segment& segment, LiveTensors& live, bool keeps_outputs_on_device,
+                        const StepObserver& observer) {
+  const Device device = plan_.accelerator()->device();
+  std::vector<Tensor> dense_inputs;
+  try {
+    provide_arena(segment, live);
+    for (const Segment::Input& input : segment.inputs) {
+      if (input.view == nullptr) continue;
+      const Tensor& given = live[input.value->id];
+      const Tensor& dense = dense_inputs.emplace_back(given.is_dense() ? given : dense_copy(given, plan_.threads()));
+      queue_->copy(input.view->data, device, dense.data(), dense.device(), dense.byte_count());
+    }
+    launch_steps(segment, observer);
+    for (const Segment::Output& output : segment.outputs) {
+      Tensor& tensor = live[output.value->id];
+      if (output.known) {
+        tensor = output.known.clone();
+        continue;
+      }
+      const bool is_usable = tensor.device().is_cpu() || tensor.element_count() > kMostFollowedElements;
+      if (!is_usable || tensor.type() != output.view->type || tensor.shape() != output.shape)
+        tensor = new_output(output, keeps_outputs_on_device);
+      queue_->copy(tensor.mutable_data(), tensor.device(), output.view->data, device, tensor.byte_count());
+    }
+    queue_->finish();
+  } catch (...) {
+    queue_->abandon();
+    throw;
+  }
+}
+
+}  // namespace ortolan

@@ -1,0 +1,19 @@
+# One library stands in for all four of NVIDIA's. `make test-cuda` puts its folder first in the loader's path.
+set(folder "${PROJECT_BINARY_DIR}/cuda-emulator")
+file(MAKE_DIRECTORY "${folder}")
+
+file(STRINGS "${ORTOLAN_CUDA_INCLUDE}/cuda.h" version REGEX "define CUDA_VERSION ")
+string(REGEX MATCH "[0-9]+" version "${version}")
+math(EXPR major "${version} / 1000")
+find_library(ORTOLAN_NVRTC nvrtc HINTS "${ORTOLAN_CUDA_INCLUDE}/../lib64" "${ORTOLAN_CUDA_INCLUDE}/../lib" REQUIRED)
+
+add_library(ortolan_cuda_emulator MODULE blas.cc compiler.cc dnn.cc driver.cc machine.cc)
+target_link_libraries(ortolan_cuda_emulator PRIVATE ortolan_cuda_headers ${CMAKE_DL_LIBS})
+target_compile_definitions(ortolan_cuda_emulator PRIVATE
+  REAL_NVRTC="${ORTOLAN_NVRTC}" HOST_COMPILER="${CMAKE_CXX_COMPILER}" FOLDER="${folder}"
+  HOST_PRELUDE="${CMAKE_CURRENT_SOURCE_DIR}/host_prelude.cuh")
+set_target_properties(ortolan_cuda_emulator PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${folder}" CXX_VISIBILITY_PRESET default UNITY_BUILD ${ORTOLAN_UNITY})
+foreach(name libcuda.so.1 libnvrtc.so.${major} libcublasLt.so.${major} libcudnn.so.9)
+  file(CREATE_LINK libortolan_cuda_emulator.so "${folder}/${name}" SYMBOLIC)
+endforeach()

@@ -1,0 +1,103 @@
+// The real NVRTC must accept each kernel. The "machine code" is then the path of the same source, compiled for the
+// host.
+#include <dlfcn.h>
+#include <nvrtc.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+#include "machine.h"
+
+struct _nvrtcProgram {
+  std::string source;
+  std::string log;
+  std::string library;
+};
+
+namespace {
+
+template <class Function>
+Function* real(const char* name) {
+  static void* const library = dlopen(REAL_NVRTC, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  emulator::expect(library != nullptr, "the real NVRTC");
+  return reinterpret_cast<Function*>(dlsym(library, name));
+}
+
+nvrtcResult compile_for_device(_nvrtcProgram& program, int option_count, const char* const* options) {
+  std::vector<const char*> all(options, options + option_count);
+  if (CUDA_VERSION >= 12090) all.push_back("--no-cache");  // Its cache is in the driver, which is us.
+  nvrtcProgram handle = nullptr;
+  real<decltype(nvrtcCreateProgram)>("nvrtcCreateProgram")(&handle, program.source.c_str(), "kernel.cu", 0, nullptr,
+                                                           nullptr);
+  const nvrtcResult status =
+      real<decltype(nvrtcCompileProgram)>("nvrtcCompileProgram")(handle, static_cast<int>(all.size()), all.data());
+  size_t size = 0;
+  real<decltype(nvrtcGetProgramLogSize)>("nvrtcGetProgramLogSize")(handle, &size);
+  program.log.resize(size);
+  real<decltype(nvrtcGetProgramLog)>("nvrtcGetProgramLog")(handle, program.log.data());
+  real<decltype(nvrtcDestroyProgram)>("nvrtcDestroyProgram")(&handle);
+  return status;
+}
+
+void compile_for_host(const _nvrtcProgram& program) {
+  const std::string draft = program.library + std::to_string(getpid());
+  const bool has_warps = program.source.find("for_each_place<32>") != std::string::npos;
+  std::ofstream(draft + ".cc") << "#include \"" HOST_PRELUDE "\"\n"
+                               << program.source << "\n#define AFTER_KERNEL\n#include \"" HOST_PRELUDE "\"\n"
+                               << "extern \"C\" const bool kHasWarps = " << has_warps << ";\n";
+  const std::string command =
+      HOST_COMPILER " -std=c++17 -O1 -w -shared -fPIC -Wl,-Bsymbolic '" + draft + ".cc' -o '" + draft + "'";
+  emulator::expect(std::system(command.c_str()) == 0, "a kernel that the host can compile");
+  std::filesystem::remove(draft + ".cc");
+  std::filesystem::rename(draft, program.library);
+}
+
+}  // namespace
+
+const char* nvrtcGetErrorString(nvrtcResult /*status*/) {
+  return "an emulated error";
+}
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* /*name*/, int /*count*/,
+                               const char* const* /*headers*/, const char* const* /*names*/) {
+  const std::string version = std::to_string(std::filesystem::last_write_time(HOST_PRELUDE).time_since_epoch().count());
+  *program = new _nvrtcProgram{source, "",
+                               FOLDER "/kernel-" + std::to_string(std::hash<std::string>()(source + version)) + ".so"};
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
+  delete *program;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* options) {
+  emulator::count("compilations");
+  if (std::filesystem::exists(program->library)) return NVRTC_SUCCESS;
+  const nvrtcResult status = compile_for_device(*program, count, options);
+  if (status == NVRTC_SUCCESS) compile_for_host(*program);
+  return status;
+}
+
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t* size) {
+  *size = program->log.size() + 1;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char* log) {
+  std::memcpy(log, program->log.c_str(), program->log.size() + 1);
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t* size) {
+  *size = program->library.size() + 1;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* code) {
+  std::memcpy(code, program->library.c_str(), program->library.size() + 1);
+  return NVRTC_SUCCESS;
+}
