@@ -24,7 +24,8 @@ build: $(BUILD)/build.ninja
 	$(BIN)/cmake --build --preset dev --parallel $(JOBS)
 
 test: build .venv/test.installed
-	$(BIN)/ctest --preset dev --parallel $(JOBS)
+	ORTOLAN_TEST_FOLDERS=$$(echo $(CURDIR)/.venv/lib/*/site-packages/onnx/backend/test/data) \
+	    $(BIN)/ctest --preset dev --parallel $(JOBS)
 	$(WITH_MODULE) $(BIN)/pytest -q
 
 prefix: build
