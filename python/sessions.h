@@ -4,7 +4,7 @@
 
 namespace ortolan::python {
 
-/// Defines Environment, SessionOptions, RunOptions and Session.
+/// Defines Environment, Settings, RunOptions and Session.
 void define_sessions(nanobind::module_& module);
 
 }  // namespace ortolan::python

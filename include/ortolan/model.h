@@ -89,6 +89,7 @@ class ORTOLAN_API Model {
 
   /// The most threads that one run uses.
   int threads() const;
+  Precision precision() const;
 
   /// The nodes that a run goes through, in order.
   std::vector<PlannedNode> plan() const;

@@ -44,7 +44,7 @@ def choose_providers(
     absence = ""
     for index, provider in enumerate(listed):
         name, given = (provider, options[index] if options else {}) if isinstance(provider, str) else provider
-        settings = {key: str(int(value) if isinstance(value, bool) else value) for key, value in given.items()}
+        settings = {key: str(int(value) if isinstance(value, bool) else value) for key, value in (given or {}).items()}
         reason = _reason_to_pass_over(name, settings)
         if not reason:
             if absence:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from ortolan import _core
-from ortolan.devices import CPU_PROVIDER, OrtArenaCfg, OrtMemoryInfo, is_gpu
+from ortolan.devices import OrtArenaCfg, OrtMemoryInfo, get_available_providers, is_gpu
 from ortolan.errors import InvalidArgument
 
 WARNING_LEVEL = 2
@@ -52,7 +52,7 @@ def create_and_register_allocator(memory_info: OrtMemoryInfo, arena_config: OrtA
 def create_and_register_allocator_v2(
     provider: str, memory_info: OrtMemoryInfo, options: Mapping[str, str], arena_config: OrtArenaCfg | None = None
 ) -> None:
-    if provider != CPU_PROVIDER:
+    if provider not in get_available_providers():
         raise InvalidArgument(f"{provider} is not available, so it has no allocator")
     create_and_register_allocator(memory_info, arena_config)
 

@@ -55,10 +55,7 @@ class InferenceSession:
                 f"the model must be a path or bytes, not {type(path_or_bytes).__name__}; "
                 "for a ModelProto, pass its SerializeToString()"
             )
-        self._provider_options = choose_providers(
-            providers or (sess_options._providers if sess_options else None), provider_options
-        )
-        self._providers = list(self._provider_options)
+        chosen = choose_providers(providers or (sess_options._providers if sess_options else None), provider_options)
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self._sess_options = sess_options or SessionOptions()
@@ -69,7 +66,7 @@ class InferenceSession:
             self._sess_options._snapshot(),
         )
         settings = self._sess_options._settings()
-        self._load(self._model_path or self._recipe[0], settings)
+        self._load(self._model_path or self._recipe[0], settings, chosen)
         self._inputs_meta = [NodeArg(port) for port in self._sess.inputs]
         self._outputs_meta = [NodeArg(port) for port in self._sess.outputs]
         self._model_meta = ModelMetadata(self._sess.metadata)
@@ -81,12 +78,14 @@ class InferenceSession:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._load(self._recipe[0], self._recipe[1]._settings())
+        self._load(self._recipe[0], self._recipe[1]._settings(), self._provider_options)
 
-    def _load(self, source: str | bytes, settings: _core.Settings) -> None:
-        if CUDA_PROVIDER in self._provider_options:
-            settings.append_cuda(self._provider_options[CUDA_PROVIDER])
+    def _load(self, source: str | bytes, settings: _core.Settings, providers: dict[str, dict[str, str]]) -> None:
+        if CUDA_PROVIDER in providers:
+            settings.append_cuda(providers[CUDA_PROVIDER])
         self._sess = _core.Session(source, settings, defaults.core)
+        self._provider_options: dict[str, dict[str, str]] = providers
+        self._providers = list(providers)
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
@@ -173,8 +172,7 @@ class InferenceSession:
     ) -> None:
         chosen = choose_providers(providers, provider_options)
         if chosen != self._provider_options:
-            self._provider_options, self._providers = chosen, list(chosen)
-            self._load(self._recipe[0], self._recipe[1]._settings())
+            self._load(self._recipe[0], self._recipe[1]._settings(), chosen)
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         return [cpu_memory() for _ in self._inputs_meta]

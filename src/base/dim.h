@@ -50,7 +50,7 @@ class Dim {
   friend Dim operator*(const Dim& a, const Dim& b);
   friend Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
 
-  /// `divisor` is positive; if it turns out to be 0, so is the result.
+  /// `divisor` is positive; if it turns out to be 0, the result means nothing, but nothing fails.
   friend Dim floor_div(const Dim& value, const Dim& divisor);
   friend Dim min(const Dim& a, const Dim& b);
   friend Dim max(const Dim& a, const Dim& b);

@@ -29,4 +29,16 @@ decltype(auto) with_context(const Context& context, Action action) {
   }
 }
 
+/// The standard library's ways of running out of memory become ours.
+template <class Action>
+auto with_own_errors(Action action) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorKind::OutOfMemory, "out of memory");
+  } catch (const std::length_error&) {
+    fail(ErrorKind::OutOfMemory, "out of memory");
+  }
+}
+
 }  // namespace ortolan

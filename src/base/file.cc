@@ -51,6 +51,11 @@ void File::fail_to(const char* action, int error) const {
   fail(ErrorKind::File, "cannot {} '{}': {}", action, name_, std::generic_category().message(error));
 }
 
+std::filesystem::path real_path(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::canonical(path, error);
+}
+
 void write_whole_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
   const std::string draft = text("{}.{}.partial", path.string(), thread_id());
   std::FILE* file = std::fopen(draft.c_str(), "wbe");

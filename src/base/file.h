@@ -32,6 +32,9 @@ class File {
   size_t size_ = 0;
 };
 
+/// With links followed; empty if there is no such file.
+std::filesystem::path real_path(const std::filesystem::path& path);
+
 /// Replaces the file with one that holds `bytes`. It is never seen half written.
 void write_whole_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
 

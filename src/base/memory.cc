@@ -85,7 +85,7 @@ ScratchStack& scratch_stack() {
 
 Memory allocate(size_t bytes) {
   constexpr size_t kBookkeeping = 256;  // So that a run cannot pass its limit by keeping many tiny tensors.
-  Reservation share(bytes < kAlignment ? kBookkeeping : bytes);
+  Reservation share(std::max(bytes, kBookkeeping));
   // Aligning by hand keeps malloc's fast path, which aligned_alloc leaves.
   auto* block = static_cast<std::byte*>(std::malloc(bytes + kAlignment));
   if (block == nullptr) out_of_memory(bytes);

@@ -27,7 +27,7 @@ Memory reserve_pages(size_t bytes);
 
 using UserAllocator = std::function<std::shared_ptr<void>(size_t bytes)>;
 
-/// The same from the allocator in a model's options.
+/// As allocate(), from the allocator in a model's options.
 Memory allocate_from(const UserAllocator& allocator, size_t bytes);
 
 using Allocator = FunctionRef<Memory(size_t bytes)>;

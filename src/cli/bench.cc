@@ -4,8 +4,8 @@
 
 #include "commands.h"
 #include "comparison.h"
-#include "failure.h"
 #include "files.h"
+#include "formats/failure.h"
 #include "inputs.h"
 #include "peer.h"
 #include "profile.h"
@@ -33,7 +33,8 @@ int64_t peak_memory() {
 void race(std::vector<Entrant>& entrants, const Request& request) {
   constexpr int kMostRounds = 8;
   constexpr auto kUntilWorkersSleep = std::chrono::milliseconds(100);
-  const int rounds = std::clamp(static_cast<int>(request.seconds / entrants.back().first_run_seconds), 1, kMostRounds);
+  const int rounds =
+      static_cast<int>(std::clamp<double>(request.seconds / entrants.back().first_run_seconds, 1, kMostRounds));
   for (int round = 0; round < rounds; ++round) {
     show_progress("measuring", static_cast<double>(round) / rounds);
     for (Entrant& entrant : entrants) {

@@ -1,6 +1,6 @@
 #include "commands.h"
-#include "failure.h"
 #include "files.h"
+#include "formats/failure.h"
 #include "inputs.h"
 #include "running.h"
 #include "saving.h"
@@ -59,7 +59,7 @@ Request with_test_folder_opened(Request request) {
 }
 
 /// What the model's coarsest arithmetic allows.
-double usual_tolerance(const Request& request, const Model& model) {
+double usual_tolerance(const Model& model) {
   constexpr double kFloat32 = 5e-3;
   constexpr double kNarrowFloats = 5e-2;
   constexpr double kQuantised = 0.25;
@@ -71,8 +71,7 @@ double usual_tolerance(const Request& request, const Model& model) {
     return port.type == DataType::Float16 || port.type == DataType::BFloat16;
   };
   if (std::ranges::any_of(model.metadata().operator_counts, is_quantised)) return kQuantised;
-  const bool rounds =
-      request.options.precision == Precision::BFloat16 || std::ranges::any_of(model.outputs(), is_narrow);
+  const bool rounds = model.precision() == Precision::BFloat16 || std::ranges::any_of(model.outputs(), is_narrow);
   return rounds ? kNarrowFloats : kFloat32;
 }
 
@@ -89,7 +88,7 @@ class Check {
       : request_(request),
         model_(load(request)),
         outline_(read_outline(request.model)),
-        tolerance_(request.tolerance.value_or(usual_tolerance(request, model_))),
+        tolerance_(request.tolerance.value_or(usual_tolerance(model_))),
         reader_(model_, request),
         report_(request.as_json) {}
 

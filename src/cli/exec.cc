@@ -5,7 +5,7 @@
 #include <system_error>
 
 #include "commands.h"
-#include "failure.h"
+#include "formats/failure.h"
 
 namespace ortolan::cli {
 namespace {

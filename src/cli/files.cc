@@ -9,7 +9,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "failure.h"
+#include "formats/failure.h"
 
 namespace ortolan::cli {
 namespace {
@@ -56,9 +56,10 @@ std::string read_file(const fs::path& path) {
   return std::move(bytes).str();
 }
 
-void write_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {
-  // Renaming would replace a device or a pipe, such as /dev/stdout.
-  const bool is_special = fs::is_other(fs::status(path));
+void write_file(const fs::path& given, const std::function<void(std::ostream&)>& write) {
+  // Renaming would replace a device or a pipe, such as /dev/stdout, or a link.
+  const bool is_special = fs::is_other(given) || given.parent_path() == "/dev";
+  const fs::path path = !is_special && fs::is_symlink(given) ? fs::weakly_canonical(given) : given;
   const Draft draft(path);
   std::ofstream file(is_special ? path.string() : draft.path(), std::ios::binary);
   if (file) write(file);

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "failure.h"
 #include "formats/elements.h"
+#include "formats/failure.h"
 #include "formats/fit_picture.h"
 
 namespace ortolan::cli {

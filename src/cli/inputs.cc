@@ -1,7 +1,7 @@
 #include "inputs.h"
 
-#include "failure.h"
 #include "files.h"
+#include "formats/failure.h"
 #include "formats/fit_picture.h"
 #include "formats/fit_table.h"
 #include "formats/json.h"

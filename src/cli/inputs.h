@@ -7,7 +7,7 @@
 
 namespace ortolan::cli {
 
-/// Whether its extension is that of a format that is read.
+/// Whether its extension is that of a format that is read, but for .txt.
 bool may_be_input(const std::filesystem::path& file);
 
 class InputReader {

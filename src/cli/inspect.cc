@@ -1,6 +1,6 @@
 #include "commands.h"
-#include "failure.h"
 #include "files.h"
+#include "formats/failure.h"
 #include "generate.h"
 #include "plan_picture.h"
 #include "programs.h"

@@ -48,7 +48,13 @@ void set_free_sizes(Request& request, const std::vector<std::string>& settings) 
 
 void add_engine_options(CLI::App& command, Request& request) {
   const std::string group = "Engine";
-  const auto set_device = [&](const std::string& name) { request.options.device = device_named(name); };
+  const auto set_device = [&](const std::string& name) {
+    try {
+      request.options.device = device_named(name);
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--device", error.what());
+    }
+  };
   command.add_option_function<std::string>("--device", set_device, "Where to run; cuda has not been tried on a GPU")
       ->option_text("cpu|cuda[:N]")
       ->group(group);

@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "failure.h"
 #include "files.h"
+#include "formats/failure.h"
 #include "timing.h"
 
 namespace ortolan::cli {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "failure.h"
+#include "formats/failure.h"
 #include "terminal.h"
 
 namespace ortolan::cli {

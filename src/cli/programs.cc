@@ -1,6 +1,6 @@
 #include "programs.h"
 
-#include "failure.h"
+#include "formats/failure.h"
 #include "formats/json.h"
 #include "report.h"
 

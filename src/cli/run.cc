@@ -1,6 +1,6 @@
 #include "commands.h"
-#include "failure.h"
 #include "files.h"
+#include "formats/failure.h"
 #include "inputs.h"
 #include "running.h"
 #include "saving.h"

@@ -1,6 +1,6 @@
 #include "running.h"
 
-#include "failure.h"
+#include "formats/failure.h"
 #include "generate.h"
 #include "timing.h"
 
@@ -36,6 +36,11 @@ FirstRun run_on_files_or_examples(const Request& request, const Model& model, In
       if (std::ranges::count(given, port.name, &Input::name) == 0)
         inputs.push_back(generate(port, length, reader.multiples_of(port)));
     }
+    // So many tokens would take a transformer minutes.
+    const auto is_many_integers = [](const Input& input) {
+      return input.tensor.type() == DataType::Int64 && input.tensor.element_count() > 1;
+    };
+    if (length == kLengths.back() && std::ranges::any_of(inputs, is_many_integers)) break;
     try {
       return {inputs, seconds_for([&] { run_once(request, model, tensors_of(inputs), request.fetched); })};
     } catch (const Error& error) {

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "failure.h"
 #include "files.h"
 #include "formats/csv.h"
+#include "formats/failure.h"
 #include "formats/json.h"
 #include "formats/npy.h"
 #include "report.h"

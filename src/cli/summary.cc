@@ -3,10 +3,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "failure.h"
 #include "files.h"
 #include "formats/csv.h"
 #include "formats/elements.h"
+#include "formats/failure.h"
 #include "formats/json.h"
 
 namespace ortolan::cli {

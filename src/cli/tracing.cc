@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "failure.h"
+#include "formats/failure.h"
 #include "running.h"
 
 namespace ortolan::cli {

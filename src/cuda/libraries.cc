@@ -27,6 +27,15 @@ std::vector<fs::path> other_folders() {
   return folders;
 }
 
+/// NVRTC opens its built-ins by their bare name, which the loader then knows only if they are open already.
+void open_companions(const fs::path& folder, const std::string& file) {
+  const std::string companion = file.substr(0, file.find('.')) + "-builtins.so.";
+  std::error_code error;
+  for (const fs::path& path : fs::directory_iterator(folder, error)) {
+    if (path.filename().string().starts_with(companion)) dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  }
+}
+
 [[noreturn]] void fail_in(const char* function, const char* reason, bool is_out_of_memory) {
   if (is_out_of_memory) fail(ErrorKind::OutOfMemory, "the GPU is out of memory ({}: {})", function, reason);
   fail(ErrorKind::Computation, "the GPU failed ({}: {})", function, reason);
@@ -47,7 +56,9 @@ Library::Library(std::string file, std::string remedy, Complaint complaint)
   const std::string reason = dlerror();
   for (const fs::path& folder : other_folders()) {
     handle_ = dlopen((folder / file_).c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle_ != nullptr) return;
+    if (handle_ == nullptr) continue;
+    open_companions(folder, file_);
+    return;
   }
   fail(ErrorKind::Unsupported, "CUDA needs {}; {} ({})", file_, remedy_, reason);
 }

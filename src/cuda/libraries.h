@@ -91,7 +91,7 @@ struct Driver {
   Call<decltype(cuStreamSynchronize)> wait{library, "cuStreamSynchronize"};
   Call<decltype(cuStreamBeginCapture)> begin_capture{library, "cuStreamBeginCapture_v2"};
   Call<decltype(cuStreamEndCapture)> end_capture{library, "cuStreamEndCapture"};
-  Call<decltype(cuGraphInstantiate)> instantiate_graph{library, "cuGraphInstantiateWithFlags"};
+  Call<decltype(cuGraphInstantiateWithFlags)> instantiate_graph{library, "cuGraphInstantiateWithFlags"};
   Call<decltype(cuGraphLaunch)> launch_graph{library, "cuGraphLaunch"};
   Call<decltype(cuGraphDestroy)> destroy_graph{library, "cuGraphDestroy"};
   Call<decltype(cuGraphExecDestroy)> destroy_instance{library, "cuGraphExecDestroy"};

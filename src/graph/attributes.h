@@ -80,8 +80,8 @@ class Attributes {
 
   bool flag(std::string_view name, bool otherwise = false) const { return wide_integer(name, otherwise ? 1 : 0) != 0; }
   float real(std::string_view name, float otherwise) const { return find<float>(name).value_or(otherwise); }
-  Reals reals(std::string_view name) const { return find<Reals>(name).value_or(Reals()); }
-  Texts texts(std::string_view name) const { return find<Texts>(name).value_or(Texts()); }
+  Reals reals(std::string_view name) const { return list<Reals>(name); }
+  Texts texts(std::string_view name) const { return list<Texts>(name); }
 
   /// A list without a copy; empty if it is missing.
   template <class List>
@@ -96,6 +96,9 @@ class Attributes {
 
   /// Throws unless the attribute is there and at least 1.
   int64_t count(std::string_view name) const;
+  int64_t count(std::string_view name, int64_t otherwise) const {
+    return find_any(name) != nullptr ? count(name) : otherwise;
+  }
 
   /// The first of these that is given and not empty, as a tensor; else nothing.
   Tensor any_of(std::initializer_list<std::string> names) const;

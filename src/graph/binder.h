@@ -25,6 +25,7 @@ struct Layout {
   };
 
   static Layout dense(size_t rank) { return {row_major_order(rank), Packing::Dense}; }
+  static Layout contiguous_rows(size_t rank) { return {row_major_order(rank), Packing::Innermost}; }
 
   bool admits(const Shape& shape, const Strides& strides) const;
 

@@ -10,6 +10,11 @@ bool should_widen(const Node& node) {
   return node.entry != nullptr && node.entry->widens && std::ranges::any_of(node.inputs, is_narrow);
 }
 
+/// Ours has neither a class nor a composition, while a user's operator of that name has one.
+bool is_identity(const Node& node) {
+  return node.entry != nullptr && !node.entry->create && !node.entry->composition;
+}
+
 }  // namespace
 
 void Lowering::run(FunctionRef<void(Node&)> visit) {
@@ -38,13 +43,13 @@ void Lowering::run(FunctionRef<void(Node&)> visit) {
 }
 
 std::vector<Value*> Lowering::emit(Node node) {
-  if (node.type == "Identity") return node.inputs;
+  if (is_identity(node)) return node.inputs;
   // A node that turns out to be composed is left unused, and so goes away.
   return lower(graph_.add_node(std::move(node)));
 }
 
 std::vector<Value*> Lowering::lower(Node& node) {
-  if (node.type == "Identity") return node.inputs;
+  if (is_identity(node)) return node.inputs;
   if (moves_unrounded_values(node)) return compose(node);
   SmallVector<TensorInfo*> outputs;
   for (Value* output : node.outputs) outputs.push_back(&(output->info = {}));

@@ -40,7 +40,8 @@ class Preparation {
   virtual std::shared_ptr<const void> pack_any(size_t index, const std::string& form, Make make) = 0;
 };
 
-/// How an operator's work can grow, which bounds what is computed at load.
+/// How an operator's work can grow, which bounds what is computed at load, and tells whether a device repays its
+/// copies.
 enum class Cost {
   Linear,     // With the elements that it reads and writes.
   Product,    // As a product of matrices.

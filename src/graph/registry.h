@@ -22,7 +22,7 @@ struct Arity {
 };
 
 /// An operator has a class, or a composition of other operators, or both: the composition then serves the types that
-/// the class refuses. Before either is tried for them, narrow floats are computed as float32.
+/// the class refuses, and perhaps devices. Before either is tried for them, narrow floats are computed as float32.
 struct OperatorEntry {
   using Factory = std::function<OperatorPtr(const Attributes&)>;
   using Composition = std::function<void(Builder&)>;

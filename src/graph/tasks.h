@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "kernels/program.h"
+#include "graph/tail.h"
 #include "kernels/window.h"
 
 namespace ortolan {
@@ -59,17 +59,21 @@ struct GatherTask {
 /// A function of each row of float32. All views are broadcast to the first input's shape.
 struct RowTask {
   enum class Kind {
+    // For these, `out` has size 1 along the row.
     Sum,
     Mean,
     SumOfSquares,
     L2,
     Max,
-    Min,  // `out` has size 1 along the row.
+    Min,
+
     Softmax,
     LogSoftmax,
     SoftmaxOrZeros,  // Zeros in place of NaN.
+
+    // These have a scale and a bias as inputs 1 and 2.
     LayerNormalization,
-    RmsNormalization,  // With a scale and a bias as inputs 1 and 2.
+    RmsNormalization,
   };
 
   Kind kind;
@@ -85,15 +89,6 @@ struct PoolTask {
   const View* out;
   const View* image;
   Window window;
-};
-
-/// What follows a product: a program whose input 0 is that, and its other inputs, which are broadcast to it.
-struct Tail {
-  Program program{1, {}};
-  Views operands;
-
-  /// Continues with `next`, whose input 0 is the result so far.
-  void then(const Program& next, const Views& next_operands);
 };
 
 /// Stacks of float32 matrices with the same leading axes. Each matrix has contiguous rows or columns that do not

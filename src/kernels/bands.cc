@@ -47,7 +47,7 @@ class BandChain::Worker {
   Worker(const BandChain& chain, float* memory) : chain_(chain) {
     for (size_t layer = 0; layer < chain.most_rows_.size(); ++layer) {
       buffers_.push_back({memory, {}});
-      memory += round_up(chain.most_rows_[layer] * chain.row_floats(layer), kAlignment / sizeof(float));
+      memory += round_up(chain.most_rows_[layer] * chain.row_floats(layer), kLineFloats);
     }
   }
 
@@ -131,22 +131,21 @@ BandChain::BandChain(std::vector<WindowLayer> layers, int threads)
   int64_t rows = band_rows_;
   for (size_t layer = last; layer-- > 0;) {
     const Window& reader = layers_[layer + 1].window;
-    rows = (rows - 1) * reader.strides[0] + (reader.kernel[0] - 1) * reader.dilations[0] + 1;
+    rows = reader.reach(0, rows);
     most_rows_[layer] = rows = std::min(rows + 2 * (layers_[layer].row_unit - 1), height(layer));
-    floats_per_thread_ += round_up(rows * row_floats(layer), kAlignment / sizeof(float));
+    floats_per_thread_ += round_up(rows * row_floats(layer), kLineFloats);
   }
 }
 
 int64_t BandChain::pixel_stride(size_t layer) const {
   const int64_t channels = layers_[layer].output->shape[1];
-  return channels > kAlignment / int64_t{sizeof(float)} ? round_up(channels, kernels().lanes) : channels;
+  return channels > kLineFloats ? round_up(channels, kernels().lanes) : channels;
 }
 
 Interval BandChain::rows_read(size_t layer, Interval rows) const {
   const Window& window = layers_[layer].window;
   const int64_t first = rows.first * window.strides[0] - window.pads[0];
-  const int64_t last =
-      (rows.last - 1) * window.strides[0] + (window.kernel[0] - 1) * window.dilations[0] - window.pads[0] + 1;
+  const int64_t last = window.reach(0, rows.last) - window.pads[0];
   const int64_t available = layers_[layer].input->shape[2];
   return {std::clamp<int64_t>(first, 0, available), std::clamp<int64_t>(last, 0, available)};
 }

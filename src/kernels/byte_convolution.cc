@@ -21,7 +21,7 @@ ByteFilter::ByteFilter(const View& weights, std::span<const int32_t> zero_points
   }
   const Axes order = order_with_innermost(weights.rank(), 1);
   const View by_tap{weights.data, weights.type, permute(weights.shape, order), permute(weights.strides, order)};
-  const int32_t middle = weights.type == DataType::Int8 ? 0 : 128;
+  const int32_t middle = weights.type == DataType::Int8 ? 0 : kMiddleLevel;
   const bool is_symmetric = std::ranges::count(zero_points, middle) == std::ssize(zero_points);
   reads_planes_ = groups == 1 && weights.rank() == 4 && shape_.inputs > 0 && shape_.inputs < kQuad &&
                   shape_.outputs > 0 && is_symmetric && integer_kernels().has_dot_product;

@@ -80,8 +80,7 @@ void multiply_planes(Threads threads, const View& image, int32_t zero_point, con
   // Each row gets its padding too, so that a row of the kernel reads one run.
   Window inner = window;
   const int64_t margin = std::exchange(inner.pads[1], 0);
-  const int64_t width =
-      std::max(margin, (window.output[1] - 1) * window.strides[1] + (window.kernel[1] - 1) * window.dilations[1] + 1);
+  const int64_t width = std::max(margin, window.reach(1));
   const Shape shape{image.shape[0], kQuad, image.shape[2], width};
   const Scratch<uint32_t> quads(element_count(shape) / kQuad);
   for_each_row_band(threads, shape[0], shape[2], static_cast<double>(2 * width), [&](int64_t index, Interval rows) {

@@ -11,7 +11,6 @@ namespace ortolan {
 namespace {
 
 /// What makes signed levels unsigned, whether it is added or xor-ed.
-constexpr uint8_t kSignFlip = 128;
 
 int64_t in_whole_groups(int64_t depth) {
   return round_up(depth, kGroupDepth);
@@ -201,8 +200,8 @@ ByteWeights::ByteWeights(const View& columns, std::span<const int32_t> zero_poin
   panels_ = allocate(stride * zero_points_.size());
   energies_.resize(stride / kGroupDepth);
   for (int64_t column = 0; column < columns_; ++column)
-    zero_points_[column] = zero_points[column] + (columns.type == DataType::Int8 ? kSignFlip : 0);
-  is_symmetric_ = std::count(zero_points_.begin(), zero_points_.begin() + columns_, kSignFlip) == columns_;
+    zero_points_[column] = zero_points[column] + (columns.type == DataType::Int8 ? kMiddleLevel : 0);
+  is_symmetric_ = std::count(zero_points_.begin(), zero_points_.begin() + columns_, kMiddleLevel) == columns_;
   for (int64_t column = 0; column < columns_ && depth_ > 0; column += integer_kernels().byte_panel_width)
     pack_panel(columns, column);
   for (int64_t column = 0; column < columns_; ++column)
@@ -223,7 +222,7 @@ void ByteWeights::pack_panel(const View& columns, int64_t column) {
   dense.strides[0] = stride;
   Copy(dense, given)(Threads(1));
 
-  const uint8_t flip = columns.type == DataType::Int8 ? kSignFlip : 0;
+  const uint8_t flip = columns.type == DataType::Int8 ? kMiddleLevel : 0;
   for (int64_t index = 0; index < count; ++index) {
     const std::span own(levels.data() + index * stride, depth_);
     for (uint8_t& level : own) level ^= flip;
@@ -231,7 +230,8 @@ void ByteWeights::pack_panel(const View& columns, int64_t column) {
     const int64_t reach = one_sided_sum(own, static_cast<uint8_t>(zero_points_[column + index]));
     largest_sum_ = std::max(largest_sum_, reach * UINT8_MAX);
   }
-  std::fill_n(levels.data() + count * stride, (width - count) * stride, kSignFlip);  // It adds nothing to the energies.
+  std::fill_n(levels.data() + count * stride, (width - count) * stride,
+              kMiddleLevel);  // It adds nothing to the energies.
 
   copy_matrix({reinterpret_cast<const float*>(levels.data()), 1, stride / kQuad},
               {reinterpret_cast<float*>(panel(column)), width, stride / kQuad, width});

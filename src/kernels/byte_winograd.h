@@ -1,5 +1,5 @@
-// Exact 3x3 convolution of bytes with a quarter of the multiplications, for processors without dot-product
-// instructions. Weights are transformed as they are used, so it needs no memory beyond that of the direct method.
+// Exact 3x3 convolution of bytes with a quarter of the multiplications. Weights are transformed as they are used, so it
+// needs no memory beyond that of the direct method.
 #pragma once
 
 #include "kernels/byte_product.h"

@@ -39,19 +39,15 @@ void convolve_narrowly(Threads threads, const View& image, const Window& runs, i
   const int64_t weight_count = shape.outputs * shape.taps * shape.inputs;
   const double cycles =
       static_cast<double>(shape.groups * (ceil_div(weight_count, kernels().lanes) + 4) + runs.tap_count());
-  threads.for_ranges(out.rows(), cycles, [&](int64_t first, int64_t last) {
-    const PaddingPixel zeros(run_length * shape.groups, 0.0f);
-    const int64_t step = even_piece(last - first, TapTable<float>::most_pixels(runs), 8);
-    for (int64_t pixel = first; pixel < last; pixel += step) {
-      const int64_t count = std::min(step, last - pixel);
-      const TapTable table(runs, image, zeros.data(), pixel, count);
-      for (int64_t group = 0; group < shape.groups; ++group) {
-        kernels().dot_windows(table.taps(group * shape.inputs), run_length, filter.weights() + group * weight_count,
-                              out.block(pixel, count, group * shape.outputs, shape.outputs));
-      }
-      out.finish(pixel, count, 0, out.columns());
+  const auto compute = [&](Taps taps, int64_t pixel, int64_t count) {
+    for (int64_t group = 0; group < shape.groups; ++group, taps.offset += shape.inputs) {
+      kernels().dot_windows(taps, run_length, filter.weights() + group * weight_count,
+                            out.block(pixel, count, group * shape.outputs, shape.outputs));
     }
-  });
+    out.finish(pixel, count, 0, out.columns());
+  };
+  constexpr int64_t kTilePixels = 8;
+  for_each_pixel_run(threads, runs, image, 0.0f, out.rows(), {run_length * shape.groups, kTilePixels, cycles}, compute);
 }
 
 }  // namespace
@@ -143,7 +139,7 @@ void convolve(Threads threads, const View& image, const Window& window, const Fi
 bool suits_depthwise_rows(const View& image, const Window& window, const FilterShape& filter) {
   if (window.rank() != 2 || window.dilations != Shape{1, 1}) return false;
   const int64_t width = window.kernel[1];
-  const int64_t overhang = (window.output[1] - 1) * window.strides[1] + width - window.pads[1] - image.shape[3];
+  const int64_t overhang = window.reach(1) - window.pads[1] - image.shape[3];
   return (width == 3 || (filter.is_depthwise() && (width == 5 || width == 7))) && window.strides[1] <= 2 &&
          window.output[1] >= DepthwiseRows::kFewestPixels && std::max(window.pads[1], overhang) <= width / 2;
 }

@@ -2,8 +2,8 @@
 //
 // They have a table of their own because dot-product instructions do not follow the width of the vectors.
 //
-// Every product multiplies unsigned weights by signed activations. A lane holds a "quad": one column's weights for four
-// consecutive k. It meets a row's four activations, broadcast, so no sum ever crosses lanes.
+// Products but the direct one multiply unsigned weights by signed activations. A lane holds a "quad": one column's
+// weights for four consecutive k. It meets a row's four activations, broadcast, so no sum ever crosses lanes.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -49,7 +49,7 @@ struct BlockProduct {
   Block out;
 };
 
-/// Rows of bytes whose length is a multiple of kGroupDepth.
+/// Rows of bytes.
 struct ByteRows {
   const uint8_t* data;
   int64_t stride;
@@ -200,7 +200,7 @@ struct IntegerKernels {
   /// Sums each column of a panel, and raises each group's entry of `energies` to the largest that a column has.
   void (*survey_panel)(const uint8_t* panel, int64_t groups, int32_t* column_sums, int32_t* energies);
 
-  /// Fills in a tile whose sizes and arrays are set.
+  /// Fills in a tile whose sizes and arrays are set. The rows' length is a multiple of kGroupDepth.
   void (*prepare_tile)(const ByteRows& rows, const int32_t* weight_energies, ByteTile& tile);
   void (*multiply_bytes)(const ByteProduct& product);
   void (*multiply_bytes_directly)(const DirectByteProduct& product);  // Needs a dot product.

@@ -10,6 +10,12 @@
 
 namespace ortolan {
 
+/// In a cache line.
+inline constexpr int64_t kLineFloats = 16;
+
+/// What parts unsigned bytes from signed ones.
+inline constexpr int32_t kMiddleLevel = 128;
+
 /// A matrix to read. A stride of 0 repeats a row or a column.
 struct Operand {
   const float* data;
@@ -277,7 +283,6 @@ struct TreeSweep {
 };
 
 struct Kernels {
-  const char* name;
   int64_t lanes;
   int64_t panel_width;
 

@@ -28,7 +28,7 @@ struct Slice {
 }  // namespace
 
 int64_t Panels::size(int64_t depth, int64_t columns) {
-  return round_up(depth * padded(columns), kAlignment / sizeof(float));
+  return round_up(depth * padded(columns), kLineFloats);
 }
 
 int64_t Panels::row_stride(int64_t column) const {
@@ -51,8 +51,7 @@ void Panels::pack(const Operand& matrix, int64_t first, int64_t last) const {
   }
 }
 
-void multiply_block(const LeftRows& a, const Panels& b, const Destination& out, const BlockRange& block,
-                    const float* upcoming) {
+void multiply_block(const LeftRows& a, const Panels& b, const Destination& out, const BlockRange& block) {
   const Kernels& simd = kernels();
   const bool is_shallow = b.depth <= kDeepestSlice;
   const int64_t slice_depth = a.depth <= kDeepestSlice ? a.depth : even_piece(a.depth, kDeepestSlice, 4);
@@ -81,7 +80,7 @@ void multiply_block(const LeftRows& a, const Panels& b, const Destination& out, 
       } else if (!is_last) {
         product.upcoming = b.at(next.tap * a.depth + next.k, block.column);
       } else {
-        product.upcoming = upcoming != nullptr ? upcoming : b.at(0, next_column < b.columns ? next_column : 0);
+        product.upcoming = b.at(0, next_column < b.columns ? next_column : 0);
       }
       product.out = out.block(block.row, block.rows, column, std::min(simd.panel_width, last_column - column));
       product.finish = is_last ? out.finish_at(block.row, column) : Finish{};

@@ -46,10 +46,8 @@ struct BlockRange {
   int64_t columns;
 };
 
-/// Computes one block, epilogue included. `a` starts at the block's first row. `upcoming`, if given, is the start of
-/// the panels that the caller will use next.
-void multiply_block(const LeftRows& a, const Panels& b, const Destination& out, const BlockRange& block,
-                    const float* upcoming = nullptr);
+/// Computes one block, epilogue included. `a` starts at the block's first row.
+void multiply_block(const LeftRows& a, const Panels& b, const Destination& out, const BlockRange& block);
 
 /// Cuts `count` products of rows x depth x columns into blocks that suit the caches, and shares them among threads.
 void for_each_block(Threads threads, int64_t count, int64_t rows, int64_t depth, int64_t columns,

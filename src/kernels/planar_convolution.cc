@@ -11,7 +11,7 @@ class PaddedPlanes {
   PaddedPlanes(const View& image, const Window& window, int64_t output_rows)
       : image_(image),
         window_(window),
-        width_((window.output[1] - 1) * window.strides[1] + window.kernel[1]),
+        width_(window.reach(1)),
         plane_stride_(round_up(width_, kLineFloats)),
         row_stride_(image.shape[1] * plane_stride_),
         memory_(input_rows(output_rows) * row_stride_),
@@ -47,7 +47,7 @@ class PaddedPlanes {
   }
 
  private:
-  int64_t input_rows(int64_t output_rows) const { return (output_rows - 1) * window_.strides[0] + window_.kernel[0]; }
+  int64_t input_rows(int64_t output_rows) const { return window_.reach(0, output_rows); }
 
   const View& image_;
   const Window& window_;

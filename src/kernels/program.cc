@@ -135,17 +135,7 @@ void Program::run(std::span<const Operand> inputs, const Block& out) const {
 }
 
 void Program::run(Threads threads, const Loops& loops) const {
-  bool converts = false;
-  for (int index = 0; index <= input_count; ++index) converts |= loops.type(index) != DataType::Float32;
-  loops.for_each_patch(threads, cycles_per_element(), [&](const Patch& patch) {
-    const Lane& out = patch.arrays[0];
-    if (converts || out.column_stride != 1) return run_staged(*this, loops, patch);
-    SmallVector<Operand> inputs;
-    for (const Lane& lane : std::span(patch.arrays).subspan(1)) {
-      inputs.push_back({lane.row<float>(0), lane.row_stride, lane.column_stride});
-    }
-    run(inputs, {out.row<float>(0), out.row_stride, patch.rows, patch.columns});
-  });
+  loops.for_each_patch(threads, cycles_per_element(), [&](const Patch& patch) { run_staged(*this, loops, patch); });
 }
 
 }  // namespace ortolan

@@ -10,7 +10,6 @@ namespace ortolan {
 
 inline constexpr int64_t kStagedRows = 10;
 inline constexpr int64_t kStagedPanelWidth = 32;
-inline constexpr int64_t kLineFloats = 16;
 inline constexpr int64_t kStagedHeaderFloats = 3 * kLineFloats;
 
 /// A range of k of some rows of A. The range starts at a multiple of kLineFloats.

@@ -46,7 +46,7 @@ void fill_kernel_row(const Window& window, const View& image, const T* start, co
 }  // namespace
 
 bool Window::stays_inside(const View& image, size_t axis) const {
-  const int64_t furthest = (output[axis] - 1) * strides[axis] + (kernel[axis] - 1) * dilations[axis] - pads[axis];
+  const int64_t furthest = reach(axis) - 1 - pads[axis];
   return pads[axis] <= 0 && furthest < image.shape[axis + 2];
 }
 
@@ -120,25 +120,33 @@ void for_each_row_band(Threads threads, int64_t images, int64_t height, double c
 
 template <class T>
 void for_each_pixel_run(Threads threads, const Window& window, const View& image, T padding, int64_t pixels,
+                        const RunShape& shape, PixelRun<T> compute) {
+  const int64_t tile = shape.tile_pixels;
+  threads.for_ranges(ceil_div(pixels, tile), shape.cycles_per_pixel * static_cast<double>(tile),
+                     [&](int64_t first_tile, int64_t last_tile) {
+                       const PaddingPixel padding_pixel(shape.tap_length, padding);
+                       const int64_t first = first_tile * tile;
+                       const int64_t last = std::min(pixels, last_tile * tile);
+                       const int64_t run = even_piece(last - first, TapTable<T>::most_pixels(window), tile);
+                       for (int64_t pixel = first; pixel < last; pixel += run) {
+                         const int64_t count = std::min(run, last - pixel);
+                         compute(TapTable(window, image, padding_pixel.data(), pixel, count).taps(), pixel, count);
+                       }
+                     });
+}
+
+template <class T>
+void for_each_pixel_run(Threads threads, const Window& window, const View& image, T padding, int64_t pixels,
                         PixelRun<T> compute) {
-  constexpr int64_t kPixelsPerTile = 4;
+  constexpr int64_t kTilePixels = 4;
   const int64_t channels = image.shape[1];
-  const auto cycles =
-      static_cast<double>(kPixelsPerTile * window.tap_count() * (ceil_div(channels, kernels().lanes) + 1));
-  threads.for_ranges(ceil_div(pixels, kPixelsPerTile), cycles, [&](int64_t first_tile, int64_t last_tile) {
-    const PaddingPixel padding_pixel(channels, padding);
-    const int64_t first = first_tile * kPixelsPerTile;
-    const int64_t last = std::min(pixels, last_tile * kPixelsPerTile);
-    const int64_t run = even_piece(last - first, TapTable<T>::most_pixels(window), kPixelsPerTile);
-    for (int64_t pixel = first; pixel < last; pixel += run) {
-      const int64_t count = std::min(run, last - pixel);
-      compute(TapTable(window, image, padding_pixel.data(), pixel, count).taps(), pixel, count);
-    }
-  });
+  const auto cycles = static_cast<double>(window.tap_count() * (ceil_div(channels, kernels().lanes) + 1));
+  for_each_pixel_run(threads, window, image, padding, pixels, {channels, kTilePixels, cycles}, compute);
 }
 
 template class TapTable<float>;
 template class TapTable<uint8_t>;
+template void for_each_pixel_run(Threads, const Window&, const View&, float, int64_t, const RunShape&, PixelRun<float>);
 template void for_each_pixel_run(Threads, const Window&, const View&, float, int64_t, PixelRun<float>);
 template void for_each_pixel_run(Threads, const Window&, const View&, uint8_t, int64_t, PixelRun<uint8_t>);
 

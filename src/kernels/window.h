@@ -1,7 +1,8 @@
 // Sliding windows of any rank over channels-last images.
 //
 // Convolution and pooling share one mechanism: a small table of pointers, filled for each block of output pixels, says
-// where each tap reads. Taps in the padding point at a row of neutral values, so no kernel knows about borders.
+// where each tap reads. Taps in the padding point at a row of neutral values, so the kernels that read it know nothing
+// of borders.
 #pragma once
 
 #include "base/integers.h"
@@ -22,6 +23,12 @@ struct Window {
 
   size_t rank() const { return kernel.size(); }
   int64_t tap_count() const { return element_count(kernel); }
+
+  /// The pixels, padding included, that `count` outputs in a row read along `axis`.
+  int64_t reach(size_t axis, int64_t count) const {
+    return (count - 1) * strides[axis] + (kernel[axis] - 1) * dilations[axis] + 1;
+  }
+  int64_t reach(size_t axis) const { return reach(axis, output[axis]); }
 
   /// Whether every tap of every output pixel lies inside `image` along `axis`.
   bool stays_inside(const View& image, size_t axis) const;
@@ -75,7 +82,18 @@ class PaddingPixel : public Scratch<T> {
 template <class T>
 using PixelRun = std::type_identity_t<FunctionRef<void(const TapsOf<T>&, int64_t first_pixel, int64_t pixel_count)>>;
 
-/// Cuts `pixels` output pixels into runs for a window that works on each channel alone, and shares them among threads.
+struct RunShape {
+  int64_t tap_length;  // The elements that a tap reads.
+  int64_t tile_pixels;
+  double cycles_per_pixel;
+};
+
+/// Cuts `pixels` output pixels into runs, and shares them among threads.
+template <class T>
+void for_each_pixel_run(Threads threads, const Window& window, const View& image, T padding, int64_t pixels,
+                        const RunShape& shape, PixelRun<T> compute);
+
+/// The same for a window that works on each channel alone.
 template <class T>
 void for_each_pixel_run(Threads threads, const Window& window, const View& image, T padding, int64_t pixels,
                         PixelRun<T> compute);

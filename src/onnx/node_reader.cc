@@ -114,9 +114,8 @@ Functions::value_type read_function(Bytes message) {
 
 void read_opset(Bytes message, Opsets& opsets) {
   enum { kDomain = 1, kVersion = 2 };
-  const std::optional<Field> domain = find_field(message, kDomain);
   const std::optional<Field> version = find_field(message, kVersion);
-  opsets[domain ? normal_domain(domain->string()) : ""] = version ? version->integer() : 0;
+  opsets[normal_domain(string_in(message, kDomain))] = version ? version->integer() : 0;
 }
 
 std::optional<Bytes> graph_in(Bytes attribute) {

@@ -63,15 +63,14 @@ Port read_nested_type(Bytes message, int depth) {
 Port read_type(Bytes message) {
   enum { kDenotation = 6 };
   Port port = read_nested_type(message, 0);
-  if (const std::optional<Field> denotation = find_field(message, kDenotation)) port.denotation = denotation->string();
+  port.denotation = string_in(message, kDenotation);
   return port;
 }
 
 Port read_port(Bytes message) {
   enum { kName = 1, kType = 2 };
-  const std::optional<Field> name_field = find_field(message, kName);
   const std::optional<Field> type = find_field(message, kType);
-  const std::string name = name_field ? name_field->string() : "";
+  const std::string name = string_in(message, kName);
   Port port =
       with_context([&] { return text("'{}'", name); }, [&] { return read_type(type ? type->bytes() : Bytes()); });
   port.name = name;

@@ -10,12 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// With links followed; empty if there is no such file.
-fs::path real_path(const fs::path& path) {
-  std::error_code error;
-  return fs::canonical(path, error);
-}
-
 fs::path folder_of(const fs::path& file) {
   return file.has_parent_path() ? file.parent_path() : ".";
 }

@@ -3,14 +3,11 @@
 namespace ortolan::onnx {
 namespace {
 
-std::string string_in(Bytes message, uint64_t number) {
-  const std::optional<Field> field = find_field(message, number);
-  return field ? field->string() : "";
-}
+constexpr uint64_t kPortName = 1;
 
 std::set<std::string> free_names(const StoredGraph& graph, const StoredAttributes& arguments, int depth,
                                  Expansion& expansion) {
-  enum { kPortName = 1, kTensorName = 8, kSparseValues = 1 };
+  enum { kTensorName = 8, kSparseValues = 1 };
   std::set<std::string> names;
   for (const Bytes output : graph.outputs) names.insert(string_in(output, kPortName));
   for (const StoredNode& node : graph.nodes) {
@@ -58,7 +55,6 @@ StoredGraph::StoredGraph(Bytes message, const StoredAttributes& arguments) {
 }
 
 std::map<std::string, Bytes> StoredGraph::index_declarations() const {
-  enum { kPortName = 1 };
   std::map<std::string, Bytes> index;
   for (const Bytes message : declarations) index.emplace(string_in(message, kPortName), message);
   return index;

@@ -103,6 +103,7 @@ void replace(StoredTensor& tensor, const Tensor& replacement) {
   if (replacement.type() != tensor.type || replacement.shape() != tensor.shape) {
     fail(ErrorKind::InvalidArgument, "it is {}{}, so {} cannot replace it", tensor.type, tensor.shape, replacement);
   }
+  if (!replacement.device().is_cpu()) fail(ErrorKind::InvalidArgument, "its replacement must be in the CPU's memory");
   tensor.read = [dense = replacement.is_dense() ? replacement : replacement.clone()] { return dense; };
 }
 

@@ -42,9 +42,9 @@ Tensor read_value(Bytes message, const Port& port, Source& source) {
 NamedTensor parse_onnx_value(std::span<const std::byte> bytes, const Port& port) {
   enum { kCollectionName = 1, kTensorName = 8 };
   const bool is_tensor = !port.is_optional && port.type != DataType::Sequence;
-  const std::optional<onnx::Field> name = onnx::find_field(bytes, is_tensor ? kTensorName : kCollectionName);
   onnx::Source source(bytes, {});
-  return {name ? name->string() : "", onnx::read_value(bytes, port, source)};
+  return {onnx::string_in(bytes, is_tensor ? kTensorName : kCollectionName),
+          with_own_errors([&] { return onnx::read_value(bytes, port, source); })};
 }
 
 }  // namespace ortolan

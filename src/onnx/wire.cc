@@ -115,6 +115,11 @@ std::optional<Field> find_field(Bytes message, uint64_t number) {
   return std::nullopt;
 }
 
+std::string string_in(Bytes message, uint64_t number) {
+  const std::optional<Field> field = find_field(message, number);
+  return field ? field->string() : "";
+}
+
 std::pair<std::string, std::string> read_key_and_value(Bytes message) {
   enum { kKey = 1, kValue = 2 };
   std::pair<std::string, std::string> entry;

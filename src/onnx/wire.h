@@ -69,6 +69,9 @@ class Fields {
 /// The first field with that number.
 std::optional<Field> find_field(Bytes message, uint64_t number);
 
+/// The same as a string; empty if there is none.
+std::string string_in(Bytes message, uint64_t number);
+
 /// A StringStringEntryProto.
 std::pair<std::string, std::string> read_key_and_value(Bytes message);
 

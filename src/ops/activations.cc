@@ -119,7 +119,7 @@ void celu(Builder& node) {
 
 void shrink(Builder& node) {
   const Expr given = node.input(0);
-  const Expr x = is_floating_point(given.type()) ? given : cast(given, DataType::Float64);
+  const Expr x = as_real(given);
   const float bias = node.attributes().real("bias", 0);
   const float limit = node.attributes().real("lambd", 0.5f);
   node.set_output(cast(where(less(x, -limit), x + bias, where(less(limit, x), x - bias, 0)), given.type()));

@@ -74,7 +74,6 @@ void ScaledAttention::bind(Binder& binder) const {
   const int64_t length = score_shape(node, sharing_heads_).back().number();
   const int64_t width = shape.back();
 
-  const auto contiguous_rows = [](size_t rank) { return Layout{row_major_order(rank), Layout::Packing::Innermost}; };
   const auto for_all_heads = [&](const View& view, int64_t height, int64_t columns,
                                  bool is_shared = false) -> const View& {
     Shape stack = shape;
@@ -85,17 +84,18 @@ void ScaledAttention::bind(Binder& binder) const {
   };
   const View* mask = node.has(kMask) ? &binder.input(kMask) : nullptr;
   if (mask != nullptr && mask->rank() > 0 && mask->strides.back() != 0)
-    mask = &binder.conform(*mask, contiguous_rows(mask->rank()));
+    mask = &binder.conform(*mask, Layout::contiguous_rows(mask->rank()));
 
-  Layout out_layout = contiguous_rows(shape.size());
+  Layout out_layout = Layout::contiguous_rows(shape.size());
   if (output_order_.size() == shape.size() && output_order_.back() == shape.size() - 1)
     out_layout.order = output_order_;
 
-  const AttentionViews views{for_all_heads(binder.input(kQueries, contiguous_rows(node.rank(kQueries))), rows, depth),
-                             for_all_heads(binder.input(kKeys), depth, length, true),
-                             for_all_heads(binder.input(kValues), length, width, true),
-                             mask == nullptr ? nullptr : &for_all_heads(*mask, rows, length),
-                             in_groups(binder, binder.output(0, out_layout), sharing_heads_, false)};
+  const AttentionViews views{
+      for_all_heads(binder.input(kQueries, Layout::contiguous_rows(node.rank(kQueries))), rows, depth),
+      for_all_heads(binder.input(kKeys), depth, length, true),
+      for_all_heads(binder.input(kValues), length, width, true),
+      mask == nullptr ? nullptr : &for_all_heads(*mask, rows, length),
+      in_groups(binder, binder.output(0, out_layout), sharing_heads_, false)};
   if (binder.is_on_device()) return add_tasks(binder, views);
   const double flops = 2.0 * static_cast<double>(element_count(shape, 0, shape.size() - 1)) *
                        static_cast<double>(length * (depth + width));

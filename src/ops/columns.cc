@@ -10,9 +10,7 @@ namespace {
 /// Zeros for an image of `shape` and all the padding that `window` reaches.
 const View& bind_canvas(Binder& binder, DataType type, Shape shape, const Window& window) {
   for (size_t axis = 0; axis < window.rank(); ++axis) {
-    const int64_t reach =
-        (window.output[axis] - 1) * window.strides[axis] + (window.kernel[axis] - 1) * window.dilations[axis] + 1;
-    shape[axis + 2] = std::max(reach, shape[axis + 2] + window.pads[axis]);
+    shape[axis + 2] = std::max(window.reach(axis), shape[axis + 2] + window.pads[axis]);
   }
   const View& canvas = binder.temporary(type, shape);
   fill_with_zeros(binder, canvas);
@@ -145,7 +143,7 @@ Expr multiply_columns(const Expr& columns, const Expr& weights, const Expr& bias
 
 void conv_by_columns(Builder& node) {
   const Expr columns = node.add(std::make_shared<ImageToColumns>(node.attributes()), {node.input(0), node.input(1)})[0];
-  node.set_output(multiply_columns(columns, node.input(1), node.input(2), group_count(node.attributes())));
+  node.set_output(multiply_columns(columns, node.input(1), node.input(2), node.attributes().count("group", 1)));
 }
 
 void conv_transpose_by_columns(Builder& node) {
@@ -153,9 +151,10 @@ void conv_transpose_by_columns(Builder& node) {
   const Expr x = node.input(0);
   const Expr weights = node.input(1);
   const int64_t rank = weights.rank() - 2;
-  const int64_t groups = group_count(attributes);
+  const int64_t groups = attributes.count("group", 1);
   const auto list = [&](std::string_view name, int64_t count, int64_t otherwise) {
-    return list_of(node, {attributes.find<Ints>(name).value_or(Ints(std::max<int64_t>(count, 0), otherwise))});
+    const Ints given = attributes.integers(name);
+    return list_of(node, {given.empty() ? Ints(std::max<int64_t>(count, 0), otherwise) : given});
   };
   const Expr positions = op("ReduceProd", {shape_of(x, 2)});
   const Expr rows = transpose(reshape(weights, {groups, size_along(weights, 0) / groups, -1}), {0, 2, 1});

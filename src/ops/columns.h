@@ -1,4 +1,4 @@
-// Sliding windows written out, with the taps of each output pixel as a column. This is for Col2Im, and for float64.
+// Sliding windows written out, with the taps of each output pixel as a column. This is for Col2Im, float64 and devices.
 #pragma once
 
 #include "graph/builder.h"

@@ -58,6 +58,10 @@ Expr axes_from(const Expr& x, int64_t first) {
   return list_of(x.builder(), {axes});
 }
 
+Expr as_real(const Expr& x) {
+  return is_floating_point(x.type()) ? x : cast(x, DataType::Float64);
+}
+
 Expr iota(const Expr& count) {
   return op("Range", {0, reshape(count, {}), 1});
 }

@@ -65,4 +65,7 @@ Expr select(const Expr& x, int64_t axis, int64_t index);
 /// A list, shaped to broadcast along that axis of `x`.
 Expr along_axis(const Expr& list, const Expr& x, int64_t axis);
 
+/// As float64, unless it is of floats already.
+Expr as_real(const Expr& x);
+
 }  // namespace ortolan

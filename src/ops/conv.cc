@@ -11,7 +11,7 @@ namespace {
 const View& bind_padded_rows(Binder& binder, const View& image, Window& window) {
   const int64_t margin = std::exchange(window.pads.back(), 0);
   Shape shape = image.shape;
-  shape.back() = std::max(margin, (window.output.back() - 1) * window.strides.back() + window.kernel.back());
+  shape.back() = std::max(margin, window.reach(window.rank() - 1));
   const View& padded = binder.temporary(image.type, shape, order_with_innermost(shape.size(), 1));
   binder.add_step([&image, margin, &padded](Threads threads) { pad_rows(threads, image, margin, padded); }, {"pad"});
   return padded;
@@ -60,12 +60,6 @@ void add_axis_of_one(Binder& binder, ConvolutionTask& task) {
 
 }  // namespace
 
-int64_t group_count(const Attributes& attributes) {
-  const int64_t groups = attributes.integer("group", 1);
-  if (groups < 1) fail(ErrorKind::InvalidModel, "attribute 'group' is {}, but must be at least 1", groups);
-  return groups;
-}
-
 Dims conv_shape(const Inputs& inputs, const WindowAttributes& window, int64_t groups) {
   const Dims& x = inputs.shape(0);
   const Dims& weights = inputs.shape(1);
@@ -89,7 +83,7 @@ const View& channel_bias(Binder& binder) {
   return binder.reshape(binder.input(2), shape);
 }
 
-Conv::Conv(const Attributes& attributes) : Product(3), window_(attributes), groups_(group_count(attributes)) {}
+Conv::Conv(const Attributes& attributes) : Product(3), window_(attributes), groups_(attributes.count("group", 1)) {}
 
 Dims Conv::product_shape(const Inputs& inputs) const {
   Dims shape = conv_shape(inputs, window_, groups_);

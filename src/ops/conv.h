@@ -38,9 +38,6 @@ class Conv final : public Product {
   std::shared_ptr<const Filters> filters_;  // If the weights are constant.
 };
 
-/// The attribute "group".
-int64_t group_count(const Attributes& attributes);
-
 /// Of input 0 convolved with input 1.
 Dims conv_shape(const Inputs& inputs, const WindowAttributes& window, int64_t groups);
 

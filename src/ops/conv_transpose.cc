@@ -26,7 +26,7 @@ class ConvTranspose final : public Operator {
  public:
   explicit ConvTranspose(const Attributes& attributes)
       : window_(attributes),
-        groups_(group_count(attributes)),
+        groups_(attributes.count("group", 1)),
         output_padding_(attributes.integers("output_padding")),
         output_shape_(attributes.integers("output_shape")) {
     if (std::ranges::any_of(output_padding_, [](int64_t size) { return size < 0; }))

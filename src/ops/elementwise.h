@@ -52,15 +52,12 @@ class Elementwise : public Operator {
 /// Fused float32 operators, with any casts before and after them.
 class Chain final : public Elementwise {
  public:
-  explicit Chain(Program program, DataType result = DataType::Float32)
-      : program_(std::move(program)), result_(result) {}
+  explicit Chain(Program program) : program_(std::move(program)) {}
 
-  void infer_types(Inference& node) const override { node.set_type(result_); }
   std::optional<Program> as_program(const Inputs& /*inputs*/) const override { return program_; }
 
  private:
   Program program_;
-  DataType result_;
 };
 
 /// An operator whose inputs share a type, described by data. With more than two inputs, it is applied from left to

@@ -181,7 +181,7 @@ void deform_conv(Builder& node) {
       node.add(std::make_shared<GridSample>(Attributes(), true), {reshape(x, {images, -1, shape_of(x, 2)}), grid})[0];
   const Expr masked = node.input(4) ? sampled * reshape(node.input(4), {images, 1, shape_of(sampled, 2)}) : sampled;
   const Expr columns = reshape(masked, {shape_of(x, 0, 2), taps, shape_of(offsets, 2)});
-  node.set_output(multiply_columns(columns, weights, node.input(3), group_count(node.attributes())));
+  node.set_output(multiply_columns(columns, weights, node.input(3), node.attributes().count("group", 1)));
 }
 
 }  // namespace

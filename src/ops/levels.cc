@@ -2,18 +2,17 @@
 
 namespace ortolan {
 
-Requantized::Requantized(const OperatorPtr& product, Scaling scaling, DataType type)
-    : product_(std::static_pointer_cast<const IntegerProduct>(product)), scaling_(std::move(scaling)), type_(type) {
+Requantized::Requantized(const OperatorPtr& product, Scaling scaling)
+    : product_(std::static_pointer_cast<const IntegerProduct>(product)), scaling_(std::move(scaling)) {
   const size_t padded = scaling_.factors.size() + integer_kernels().lanes;
   scaling_.offsets.resize(padded);
   scaling_.factors.resize(padded);
   scaling_.shifts.resize(padded);
 }
 
-OperatorPtr Requantized::with_residual(const Requantization::Residual& residual, DataType type) const {
+OperatorPtr Requantized::with_residual(const Requantization::Residual& residual) const {
   const auto copy = std::make_shared<Requantized>(*this);
   copy->residual_ = residual;
-  copy->type_ = type;
   return copy;
 }
 

@@ -19,14 +19,13 @@ class Requantized final : public Operator {
   };
 
   /// `product` is an IntegerProduct, and the lists have an entry for each of its columns.
-  Requantized(const OperatorPtr& product, Scaling scaling, DataType type);
+  Requantized(const OperatorPtr& product, Scaling scaling);
 
   /// Of `residual.levels`, only the zero point counts.
-  OperatorPtr with_residual(const Requantization::Residual& residual, DataType type) const;
+  OperatorPtr with_residual(const Requantization::Residual& residual) const;
   int32_t zero_point() const { return scaling_.range.zero_point; }
   bool has_residual() const { return residual_.has_value(); }
 
-  void infer_types(Inference& node) const override { node.set_type(type_); }
   void infer_shapes(Inference& node) const override { node.set_shape(product_->product_shape(node)); }
   OperatorPtr prepare(Preparation& preparation) const override;
   void bind(Binder& binder) const override;
@@ -35,15 +34,12 @@ class Requantized final : public Operator {
   std::shared_ptr<const IntegerProduct> product_;
   Scaling scaling_;
   std::optional<Requantization::Residual> residual_;
-  DataType type_;
 };
 
 /// Any function of one byte, given as its result for each of the 256 patterns of bits.
 class LevelTable final : public Elementwise {
  public:
   explicit LevelTable(Tensor results) : results_(std::move(results)) {}
-
-  void infer_types(Inference& node) const override { node.set_type(results_.type()); }
 
  private:
   void bind_loop(Binder& binder, const View& out, const Views& inputs) const override;

@@ -118,37 +118,42 @@ class MatrixProduct : public Product {
     return b;
   }
 
+  /// A as [..., rows, depth].
+  const View& left_input(Binder& binder) const {
+    const View& a = binder.input(0);
+    if (a.rank() == 1) return binder.reshape(a, {1, a.shape[0]});
+    return transposes_a_ ? binder.transpose(a, {1, 0}) : a;
+  }
+
+  const View& right_input(Binder& binder) const {
+    const View& b = binder.input(1);
+    const View matrices = right_matrices(b);
+    return binder.view(b, matrices.shape, matrices.strides);
+  }
+
   /// The packed B, which is a constant unless a step is added here to pack it.
   const View& bind_right(Binder& binder, const PackedStack& stack) const {
     if (packed_) return binder.constant(Tensor::wrap(DataType::Float32, {stack.size()}, {1}, packed_.get(), packed_));
-    const View given = right_matrices(binder.input(1));
-    const View& b = binder.view(binder.input(1), given.shape, given.strides);
+    const View& b = right_input(binder);
     const View& packed = binder.temporary(DataType::Float32, {stack.size()});
     binder.add_step([stack, &b, &packed](Threads threads) { stack.pack(threads, b, packed.as<float>()); }, {"pack"});
     return packed;
   }
 
   void add_product_task(Binder& binder, const View& out, const Tail& tail) const override {
-    const View* left = transposes_a_ ? &binder.transpose(binder.input(0), {1, 0}) : &binder.input(0);
-    const View given = right_matrices(binder.input(1));
-    const View& right = binder.view(binder.input(1), given.shape, given.strides);
-
     // A vector has lost its axis in the result, and in what is added to that.
     Shape shape = out.shape;
     if (binder.node().rank(1) == 1) shape.push_back(1);
-    if (left->rank() == 1) {
-      left = &binder.reshape(*left, {1, left->shape[0]});
-      shape.insert(shape.size() - 1, 1);
-    }
+    if (binder.node().rank(0) == 1) shape.insert(shape.size() - 1, 1);
     Tail matrix_tail{tail.program};
     for (const View* operand : tail.operands)
       matrix_tail.operands.push_back(&binder.reshape(binder.broadcast(*operand, out.shape), shape));
-    add_matrix_task(binder, binder.reshape(out, shape), *left, right, accuracy_, std::move(matrix_tail));
+    add_matrix_task(binder, binder.reshape(out, shape), left_input(binder), right_input(binder), accuracy_,
+                    std::move(matrix_tail));
   }
 
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override {
-    const View* given = transposes_a_ ? &binder.transpose(binder.input(0), {1, 0}) : &binder.input(0);
-    if (given->rank() == 1) given = &binder.reshape(*given, {1, given->shape[0]});
+    const View* given = &left_input(binder);
     const int64_t depth = given->shape.back();
     const StepNote note{matrix_ && matrix_->is_staged() ? matrix_->method() : "",
                         2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(depth)};

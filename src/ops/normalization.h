@@ -14,7 +14,7 @@ struct RowAxes {
 
 class Softmax final : public Operator {
  public:
-  explicit Softmax(const Attributes& attributes, bool gives_logarithms = false)
+  explicit Softmax(const Attributes& attributes, bool gives_logarithms)
       : gives_logarithms_(gives_logarithms),
         takes_later_axes_(attributes.opset() < 13),
         axis_(attributes.integer("axis", takes_later_axes_ ? 1 : -1)) {}

@@ -14,6 +14,7 @@ const Registry& standard_operators() {
                                   add_control,
                                   add_convolution,
                                   add_cumulatives,
+                                  add_dropped_operators,
                                   add_dynamic_quantization,
                                   add_einsum,
                                   add_features,

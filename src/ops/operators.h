@@ -16,6 +16,7 @@ void add_columns(Registry& registry);
 void add_control(Registry& registry);
 void add_convolution(Registry& registry);
 void add_cumulatives(Registry& registry);
+void add_dropped_operators(Registry& registry);
 void add_dynamic_quantization(Registry& registry);
 void add_einsum(Registry& registry);
 void add_features(Registry& registry);

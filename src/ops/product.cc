@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "ops/columns.h"
+
 namespace ortolan {
 namespace {
 
@@ -39,7 +41,7 @@ void add_matrix_task(Binder& binder, const View& out, const View& left, const Vi
 }
 
 void add_empty_product(Binder& binder, const View& out, Tail tail) {
-  binder.copy(out, binder.constant(Tensor({}, {0.0f})));
+  fill_with_zeros(binder, out);
   tail.operands.insert(0, &out);
   if (!tail.program.code.empty()) add_program_step(binder, tail.program, out, tail.operands);
 }

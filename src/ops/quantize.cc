@@ -98,7 +98,8 @@ Expr integer_product(OperatorPtr product, const Expr& x, const Expr& x_zero_poin
 
 Expr integer_conv(Builder& node, const Expr& x, const Expr& x_zero_point, const Expr& weights,
                   const Expr& weight_zero_point) {
-  const OperatorPtr conv = integer_convolution(WindowAttributes(node.attributes()), group_count(node.attributes()));
+  const OperatorPtr conv =
+      integer_convolution(WindowAttributes(node.attributes()), node.attributes().count("group", 1));
   return integer_product(conv, x, x_zero_point, weights, weight_zero_point);
 }
 

@@ -56,9 +56,8 @@ class Recurrence final : public Operator {
 
   void bind(Binder& binder) const override {
     const Inference& node = binder.node();
-    const auto rows = [](size_t rank) { return Layout{row_major_order(rank), Layout::Packing::Innermost}; };
     const auto input = [&](size_t index) {
-      return node.has(index) ? &binder.input(index, rows(node.rank(index))) : nullptr;
+      return node.has(index) ? &binder.input(index, Layout::contiguous_rows(node.rank(index))) : nullptr;
     };
     const RecurrenceViews views{.projected = input(kProjected),
                                 .first_state = input(kFirstState),
@@ -67,9 +66,9 @@ class Recurrence final : public Operator {
                                                    ? &cast(binder, binder.dense_input(kStepCounts), DataType::Int64)
                                                    : nullptr,
                                 .inner = input(kInnerWeights),
-                                .all_states = &binder.output(0, rows(4)),
-                                .last_state = &binder.output(1, rows(3)),
-                                .last_memory = &binder.output(2, rows(3))};
+                                .all_states = &binder.output(0, Layout::contiguous_rows(4)),
+                                .last_state = &binder.output(1, Layout::contiguous_rows(3)),
+                                .last_memory = &binder.output(2, Layout::contiguous_rows(3))};
     const auto products = static_cast<double>(element_count(views.projected->shape) * views.last_state->shape[2]);
     binder.add_step(
         [this, views, products, given = weights_ ? nullptr : &binder.input(kStateWeights)](Threads threads) {

@@ -124,10 +124,6 @@ Expr over_own_axes(Builder& node, const std::string& type, const Expr& x, bool k
   return op(type, {x, node.input(1)}, attributes);
 }
 
-Expr as_real(const Expr& x) {
-  return is_floating_point(x.type()) ? x : cast(x, DataType::Float64);
-}
-
 void reduce_l1(Builder& node) {
   node.set_output(over_own_axes(node, "ReduceSum", op("Abs", {node.input(0)}), false));
 }

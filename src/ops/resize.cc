@@ -87,12 +87,14 @@ void interpolate(Threads threads, const T* x, const AxisSamples& samples, int64_
 void add_weighted_sum(Binder& binder, const View& out, const View& x, size_t axis, const AxisSamples& samples) {
   const Shape table{out.shape[axis], samples.taps};
   std::vector<int64_t> indices = samples.indices;
-  for (auto first = size_t{0}; first < indices.size(); first += samples.taps) {
-    // A tap of no weight reads a pixel that counts, or an infinity that is out of reach would give NaN.
-    const std::span weights = std::span(samples.weights).subspan(first, samples.taps);
-    const int64_t counted = indices[first + (std::ranges::max_element(weights) - weights.begin())];
-    for (size_t tap = 0; tap < weights.size(); ++tap) {
-      if (weights[tap] == 0) indices[first + tap] = counted;
+  std::vector<double> shares = samples.weights;
+  for (int64_t first = 0; first < std::ssize(indices); first += samples.taps) {
+    // A tap of no weight takes half of the heaviest one's, since 0 times an infinity would be NaN.
+    const int64_t heaviest = std::max_element(&shares[first], &shares[first] + samples.taps) - shares.data();
+    for (int64_t tap = first; tap < first + samples.taps; ++tap) {
+      if (shares[tap] != 0) continue;
+      indices[tap] = indices[heaviest];
+      shares[tap] = shares[heaviest] /= 2;
     }
   }
   Shape shape = out.shape;
@@ -102,7 +104,7 @@ void add_weighted_sum(Binder& binder, const View& out, const View& x, size_t axi
 
   Shape along = table;
   along.resize(shape.size() - axis, 1);
-  const View& weights = binder.constant(Tensor(along, samples.weights).cast(DataType::Float32));
+  const View& weights = binder.constant(Tensor(along, shares).cast(DataType::Float32));
   add_program_step(binder, program_of({Opcode::Mul}, 2), taps, {&taps, &weights});
   Strides strides = out.strides;
   strides.insert(axis + 1, 0);

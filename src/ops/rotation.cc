@@ -46,27 +46,26 @@ void Rotation::infer_shapes(Inference& node) const {
 void Rotation::bind(Binder& binder) const {
   const Shape shape = binder.output_shape();
   const auto rows_of = [&](size_t index) -> const View& {
-    const View& given = binder.input(index, {row_major_order(binder.node().rank(index)), Layout::Packing::Innermost});
+    const View& given = binder.input(index, Layout::contiguous_rows(binder.node().rank(index)));
     Shape full = shape;
     full.back() = given.shape.back();
     return binder.broadcast(given, full);
   };
   if (binder.is_on_device())
     return rotate_halves(binder, rows_of(kX), rows_of(kCosines), rows_of(kSines), binder.dense_output());
-  binder.add_step(
-      [&x = rows_of(kX), &cosines = rows_of(kCosines), &sines = rows_of(kSines),
-       &out = binder.output(0, {row_major_order(shape.size()), Layout::Packing::Innermost})](Threads threads) {
-        const int64_t width = out.shape.back();
-        threads.for_ranges(
-            element_count(out.shape) / width, static_cast<double>(2 * width), [&](int64_t first, int64_t last) {
-              for (int64_t index = first; index < last; ++index) {
-                const auto row = [&](const View& view) {
-                  return view.as<float>() + offset_of(index, out.shape, view.strides, out.rank() - 1);
-                };
-                rotate_row(row(x), row(cosines), row(sines), width / 2, cosines.shape.back() - width / 2, row(out));
-              }
-            });
-      });
+  binder.add_step([&x = rows_of(kX), &cosines = rows_of(kCosines), &sines = rows_of(kSines),
+                   &out = binder.output(0, Layout::contiguous_rows(shape.size()))](Threads threads) {
+    const int64_t width = out.shape.back();
+    threads.for_ranges(
+        element_count(out.shape) / width, static_cast<double>(2 * width), [&](int64_t first, int64_t last) {
+          for (int64_t index = first; index < last; ++index) {
+            const auto row = [&](const View& view) {
+              return view.as<float>() + offset_of(index, out.shape, view.strides, out.rank() - 1);
+            };
+            rotate_row(row(x), row(cosines), row(sines), width / 2, cosines.shape.back() - width / 2, row(out));
+          }
+        });
+  });
 }
 
 }  // namespace ortolan

@@ -23,14 +23,12 @@ class ShapeExpressions final : public ShapeQuery {
 
   /// `result` has a fixed shape, and contents in which every symbol has a binding.
   ShapeExpressions(const TensorInfo& result, std::vector<Binding> bindings)
-      : type_(result.type), shape_(*result.shape), expressions_(*result.contents), bindings_(std::move(bindings)) {}
+      : shape_(*result.shape), expressions_(*result.contents), bindings_(std::move(bindings)) {}
 
-  void infer_types(Inference& node) const override { node.set_type(type_); }
   void infer_shapes(Inference& node) const override { node.set_shape(shape_); }
   std::optional<Dims> infer_contents(const Inference& node) const override;
 
  private:
-  DataType type_;
   Dims shape_;
   Dims expressions_;
   std::vector<Binding> bindings_;

@@ -79,7 +79,7 @@ void add_binding_slots(Table& api) {
     return binding.outputs.size();
   });
 
-  // The CPU's memory is never behind.
+  // A run waits for the caller's stream itself, and is complete when it returns.
   api.add("SynchronizeBoundInputs", [](OrtIoBinding& /*binding*/) {});
   api.add("SynchronizeBoundOutputs", [](OrtIoBinding& /*binding*/) {});
 }

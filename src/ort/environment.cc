@@ -51,6 +51,7 @@ void register_allocator(OrtEnv& environment, AllocatorPtr allocator) {
 }
 
 void register_arena(OrtEnv& environment, const OrtMemoryInfo& where, const OrtArenaCfg* config) {
+  if (!device_of(where).is_cpu()) return;  // Each session plans its own memory there.
   register_allocator(environment, make_allocator(where, config == nullptr ? 0 : config->limit));
 }
 

@@ -115,6 +115,7 @@ OrtValue sorted_part(const Tensor& map, size_t part, OrtAllocator& allocator) {
   TypeList<int64_t, std::string>::visit(keys.type(), [&]<class T>() {
     std::ranges::sort(order, {}, [&](size_t index) { return std::tie(keys.values<T>()[index]); });
   });
+  require_cpu(*allocator.info(&allocator));
   OrtValue sorted = OrtValue::allocate(allocator, list.type(), list.shape());
   visit_width(list.type(), [&]<class T>() {
     std::ranges::transform(order, view_of(sorted.stored).as<T>(),

@@ -2,6 +2,7 @@
 
 #include "graph/pattern.h"
 #include "ops/conv.h"
+#include "rewrite/quantized_values.h"
 #include "rewrite/rewrite.h"
 
 namespace ortolan {
@@ -9,12 +10,9 @@ namespace {
 
 /// The constant as one finite value for each of the convolution's output channels, if that is how it broadcasts.
 std::optional<Reals> per_channel(const Value& constant, const Dims& weights) {
-  const Dims& shape = *constant.info.shape;
-  if (shape.size() > weights.size()) return std::nullopt;
-  const Dim count = product(shape);
-  const bool is_along_channels =
-      shape.size() + 1 >= weights.size() && shape[shape.size() + 1 - weights.size()] == count;
-  if (count != 1 && !(count == weights[0] && is_along_channels)) return std::nullopt;
+  Dims output = weights;
+  output[1] = weights[0];
+  if (!varies_only_along(*constant.info.shape, output, 1)) return std::nullopt;
 
   const Tensor tensor = constant.load();
   Reals values(tensor.values<float>().begin(), tensor.values<float>().end());

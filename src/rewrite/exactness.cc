@@ -16,6 +16,7 @@ enum class Need { Nothing, ExactZeros, Exactness };
 
 bool is_root(const Node& node) {
   if (node.type != "Pow") return false;
+  if (!node.op->has_usual_meaning()) return true;
   const Tensor& exponent = node.inputs[1]->info.data;
   if (exponent.element_count() != 1) return true;
   const Tensor wide = exponent.cast(DataType::Float64);

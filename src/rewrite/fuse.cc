@@ -120,8 +120,7 @@ void fuse_epilogues(Graph& graph) {
 
 void fuse_casts(Graph& graph) {
   const auto redefine = [&](Node& node, std::string type, const Formula& formula) {
-    graph.redefine(node, std::move(type), std::make_shared<Chain>(formula.program, node.output().info.type),
-                   formula.inputs);
+    graph.redefine(node, std::move(type), std::make_shared<Chain>(formula.program), formula.inputs);
   };
   graph.edit([&](Node& node) {
     if (!is_plain_cast(&node)) return;

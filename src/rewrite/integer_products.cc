@@ -181,7 +181,7 @@ void fuse_residual(Graph& graph, Node& node, const Quantized& y, const LevelRang
   std::vector<Value*> inputs = product.inputs;
   inputs.resize(Requantized::kResidual);
   inputs.push_back(other->levels);
-  take_place_of(graph, node, product, "+Add", op.with_residual(residual, y.levels->info.type), std::move(inputs));
+  take_place_of(graph, node, product, "+Add", op.with_residual(residual), std::move(inputs));
 }
 
 void fuse_quantization(Graph& graph, Node& node) {
@@ -191,7 +191,7 @@ void fuse_quantization(Graph& graph, Node& node) {
   const std::optional<ScaledProduct> product = ScaledProduct::behind(y->reals);
   if (!product) return fuse_residual(graph, node, *y, range);
   if (std::optional<Requantized::Scaling> scaling = product->scaling(y->scale, range)) {
-    const auto op = std::make_shared<Requantized>(product->node->op, std::move(*scaling), y->levels->info.type);
+    const auto op = std::make_shared<Requantized>(product->node->op, std::move(*scaling));
     take_place_of(graph, node, *product->node, "+Quantize", op, product->node->inputs);
   }
 }

@@ -33,7 +33,7 @@ Value* unchanged_input(const Node& node) {
   const TensorInfo& out = node.output().info;
   const auto keeps_shape = [&](const Value* input) { return out.shape && input->info.shape == out.shape; };
   const std::string& type = node.type;
-  if (node.inputs.empty()) return nullptr;
+  if (node.inputs.empty() || !node.op->has_usual_meaning()) return nullptr;
   Value* first = node.inputs[0];
 
   if (type == "Cast") return first->info.type == out.type ? first : nullptr;

@@ -43,7 +43,7 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, const De
       } else {
         provide_memory(segment);
         needed_bytes = std::max(needed_bytes, segment.arena_bytes);
-        segment.place(live_, arena_.get());
+        segment.place(live_, arena_.memory.get());
         segment.run(threads, observer);
       }
       next = segment.end;
@@ -58,16 +58,9 @@ std::vector<Tensor> Context::run(std::span<const Tensor* const> inputs, const De
 }
 
 void Context::provide_memory(const Segment& segment) {
-  if (segment.arena_bytes > arena_bytes_) {
-    arena_ = nullptr;
-    arena_bytes_ = 0;
-    arena_ = with_context([&] { return text("the tensors that {} needs", *segment.hungriest_node); },
-                          [&] {
-                            return plan_.allocator() ? allocate_from(plan_.allocator(), segment.arena_bytes)
-                                                     : allocate_pages(segment.arena_bytes);
-                          });
-    arena_bytes_ = segment.arena_bytes;
-  }
+  arena_.fit(segment, [&](size_t bytes) {
+    return plan_.allocator() ? allocate_from(plan_.allocator(), bytes) : allocate_pages(bytes);
+  });
   for (size_t index = 0; device_ && index < segment.inputs.size(); ++index) {
     if (segment.inputs[index].view != nullptr) device_->fetch(live_[segment.inputs[index].value->id]);
   }
@@ -86,10 +79,8 @@ void Context::release_spare_memory(size_t needed_bytes) {
   constexpr size_t kSpareBytes = 16 << 20;
   constexpr int kPatience = 8;
   results_.clear();
-  small_runs_ = arena_bytes_ > 2 * needed_bytes + kSpareBytes ? small_runs_ + 1 : 0;
-  if (small_runs_ < kPatience) return;
-  arena_ = nullptr;
-  arena_bytes_ = 0;
+  small_runs_ = arena_.bytes > 2 * needed_bytes + kSpareBytes ? small_runs_ + 1 : 0;
+  if (small_runs_ >= kPatience) arena_ = {};
 }
 
 Tensor Context::new_tensor(DataType type, const Shape& shape) {

@@ -38,8 +38,7 @@ class Context {
   LiveTensors live_;
   std::map<size_t, std::vector<std::unique_ptr<Segment>>> bindings_;  // By first node; the latest used is first.
   Recycler results_;
-  Memory arena_;
-  size_t arena_bytes_ = 0;
+  Arena arena_;
   int small_runs_ = 0;  // In a row, that left most of the arena unused.
 };
 

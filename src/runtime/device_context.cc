@@ -10,16 +10,10 @@ void DeviceContext::fetch(Tensor& tensor) const {
 }
 
 void DeviceContext::provide_arena(Segment& segment, const LiveTensors& live) {
-  if (segment.arena_bytes > arena_bytes_) {
-    arena_ = nullptr;
-    arena_bytes_ = 0;
-    arena_ = with_context([&] { return text("the tensors that {} needs", *segment.hungriest_node); },
-                          [&] { return plan_.accelerator()->allocate(segment.arena_bytes); });
-    arena_bytes_ = segment.arena_bytes;
-  }
-  if (segment.current_arena != arena_.get())
+  arena_.fit(segment, [&](size_t bytes) { return plan_.accelerator()->allocate(bytes); });
+  if (segment.current_arena != arena_.memory.get())
     segment.device = {queue_.get()};  // What was recorded has the old addresses.
-  segment.place(live, arena_.get());
+  segment.place(live, arena_.memory.get());
 }
 
 void DeviceContext::launch_steps(Segment& segment, const StepObserver& observer) const {

@@ -25,8 +25,7 @@ class DeviceContext {
 
   const Plan& plan_;
   std::unique_ptr<DeviceQueue> queue_;
-  Memory arena_;
-  size_t arena_bytes_ = 0;
+  Arena arena_;
 };
 
 }  // namespace ortolan

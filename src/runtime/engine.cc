@@ -15,18 +15,6 @@
 namespace ortolan {
 namespace {
 
-/// The standard library's ways of running out of memory become ours.
-template <class Action>
-auto with_own_errors(Action action) {
-  try {
-    return action();
-  } catch (const std::bad_alloc&) {
-    fail(ErrorKind::OutOfMemory, "out of memory");
-  } catch (const std::length_error&) {
-    fail(ErrorKind::OutOfMemory, "out of memory");
-  }
-}
-
 /// The type of an output is what the graph makes, and so is its shape where the file declares none.
 void complete(Port& port, const TensorInfo& info) {
   port.type = info.type;

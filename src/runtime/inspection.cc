@@ -11,7 +11,8 @@ Outline read_outline(const std::filesystem::path& file) {
   onnx::Source source(file, {});
   Outline outline;
   const auto read = [&] { return onnx::read_model({source, standard_operators(), {}, {}, &outline.nodes}); };
-  onnx::StoredModel stored = with_context([&] { return text("cannot load {}", source.name()); }, read);
+  onnx::StoredModel stored =
+      with_context([&] { return text("cannot load {}", source.name()); }, [&] { return with_own_errors(read); });
   outline.metadata = std::move(stored.metadata);
   outline.inputs = std::move(stored.inputs);
   outline.outputs = std::move(stored.outputs);

@@ -38,6 +38,10 @@ int Model::threads() const {
   return engine_->threads().size();
 }
 
+Precision Model::precision() const {
+  return engine_->plan().precision();
+}
+
 Outputs Model::run(const std::vector<NamedTensor>& inputs, const std::vector<std::string>& wanted,
                    const RunOptions& options) const {
   std::vector<NamedTensor> items(wanted.empty() ? outputs().size() : wanted.size());

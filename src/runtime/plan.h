@@ -37,6 +37,7 @@ class Plan {
   const Graph& graph() const { return graph_; }
   const std::vector<const Node*>& nodes() const { return nodes_; }
   bool rewrites() const { return setting_.rewrites; }
+  Precision precision() const { return setting_.precision; }
   Threads threads() const { return setting_.threads; }
   const UserAllocator& allocator() const { return setting_.allocator; }
   const Usage& usage(const Value& value) const { return usages_[value.id]; }

@@ -39,6 +39,14 @@ bool Segment::fits(const LiveTensors& live) const {
   });
 }
 
+void Arena::fit(const Segment& segment, Allocator allocate) {
+  if (segment.arena_bytes <= bytes) return;
+  *this = {};
+  memory = with_context([&] { return text("the tensors that {} needs", *segment.hungriest_node); },
+                        [&] { return allocate(segment.arena_bytes); });
+  bytes = segment.arena_bytes;
+}
+
 void Segment::place(const LiveTensors& live, std::byte* arena) {
   // Kernels take offsets even from empty tensors, which the language forbids for null.
   const auto never_null = [](const void* memory) {

@@ -94,6 +94,15 @@ struct Segment {
   std::optional<DeviceState> device;
 };
 
+/// The memory that a context's segments work in, one after another.
+struct Arena {
+  /// Makes it large enough, giving up what it held first.
+  void fit(const Segment& segment, Allocator allocate);
+
+  Memory memory;
+  size_t bytes = 0;
+};
+
 /// Binds as many nodes from `begin` on as can be, which is none if the first needs to see a large tensor's data.
 std::unique_ptr<Segment> bind_segment(const Plan& plan, size_t begin, const LiveTensors& live, DeviceQueue* queue);
 

@@ -55,6 +55,20 @@ void check_folder(const fs::path& folder) {
   }
 }
 
+TEST(Models, AUsersOperatorOfAStandardNameIsNeverDropped) {
+  // y = Identity(x) on float32[1], at opset 21.
+  constexpr auto kModel = std::to_array(
+      "\x08\x08\x42\x02\x10\x15\x3a\x28\x0a\x10\x0a\x01x\x12\x01y\x22\x08Identity"
+      "\x5a\x0f\x0a\x01x\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01\x62\x03\x0a\x01y");
+  Options options;
+  options.operators["Identity"] = [](const CustomNode&) -> Kernel {
+    return [](std::span<const Tensor>) { return std::vector{Tensor({1}, {7.0f})}; };
+  };
+  const Model model = Model::from_bytes(std::as_bytes(std::span(kModel).first(kModel.size() - 1)), options);
+  const Tensor y = model.run({{"x", Tensor({1}, {1.0f})}})[0];
+  EXPECT_EQ(y.values<float>()[0], 7);
+}
+
 TEST(Models, GiveTheAnswersInTheirFolders) {
   const char* roots = std::getenv("ORTOLAN_TEST_FOLDERS");
   if (roots == nullptr) GTEST_SKIP() << "ORTOLAN_TEST_FOLDERS is not set";

@@ -2,9 +2,6 @@
 set(folder "${PROJECT_BINARY_DIR}/cuda-emulator")
 file(MAKE_DIRECTORY "${folder}")
 
-file(STRINGS "${ORTOLAN_CUDA_INCLUDE}/cuda.h" version REGEX "define CUDA_VERSION ")
-string(REGEX MATCH "[0-9]+" version "${version}")
-math(EXPR major "${version} / 1000")
 find_library(ORTOLAN_NVRTC nvrtc HINTS "${ORTOLAN_CUDA_INCLUDE}/../lib64" "${ORTOLAN_CUDA_INCLUDE}/../lib" REQUIRED)
 
 add_library(ortolan_cuda_emulator MODULE blas.cc compiler.cc dnn.cc driver.cc machine.cc)
@@ -14,6 +11,6 @@ target_compile_definitions(ortolan_cuda_emulator PRIVATE
   HOST_PRELUDE="${CMAKE_CURRENT_SOURCE_DIR}/host_prelude.cuh")
 set_target_properties(ortolan_cuda_emulator PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${folder}" CXX_VISIBILITY_PRESET default UNITY_BUILD ${ORTOLAN_UNITY})
-foreach(name libcuda.so.1 libnvrtc.so.${major} libcublasLt.so.${major} libcudnn.so.9)
+foreach(name libcuda.so.1 libnvrtc.so.${ORTOLAN_CUDA_MAJOR} libcublasLt.so.${ORTOLAN_CUDA_MAJOR} libcudnn.so.9)
   file(CREATE_LINK libortolan_cuda_emulator.so "${folder}/${name}" SYMBOLIC)
 endforeach()

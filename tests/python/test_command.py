@@ -139,3 +139,11 @@ def test_generated_inputs_get_a_length_that_works(report, saved, rng):
     g = Graph()
     model = saved(g, g.Conv(g.input(floats(rng, 1, 1, 400), ["batch", 1, "samples"]), floats(rng, 2, 1, 400)))
     assert report("bench", model, "--seconds", 0)["inputs"][0]["tensor"] == "float32[1, 1, 512]"
+
+
+def test_a_link_is_written_through(command, demo, tmp_path):
+    (tmp_path / "target.svg").write_text("old")
+    (tmp_path / "link.svg").symlink_to("target.svg")
+    command("inspect", demo / "digits.onnx", "--picture", tmp_path / "link.svg")
+    assert (tmp_path / "link.svg").is_symlink()
+    assert (tmp_path / "target.svg").read_text().startswith("<svg")

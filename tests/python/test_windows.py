@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, by_reference, check, f32, floats, ints
+from graphs import Graph, by_reference, check, f32, floats, ints, session
+from onnx import AttributeProto
 
 
 def random_window(rng, dilates=True):
@@ -109,3 +110,20 @@ def test_first_version_of_resize(rng, mode):
     g = Graph(opset=10)
     x = g.free_input(floats(rng, 1, 2, 10, 9))
     check(g, g.Resize(x, f32([1, 1, 2.5, 2]), mode=mode), g.Resize(x, f32([1, 1, 0.7, 0.5]), mode=mode))
+
+
+def test_empty_lists_are_the_defaults_of_a_transposed_convolution(rng):
+    x, weights = floats(rng, 1, 2, 4), floats(rng, 2, 3, 2)
+    plain, g = Graph(), Graph()
+    expected = session(plain.model(plain.ConvTranspose(plain.input(x), weights))).run(None, plain.feeds)
+    y = g.ConvTranspose(g.input(x), weights)
+    for name in ["strides", "dilations", "pads", "output_padding"]:
+        g.nodes[-1].attribute.add(name=name, type=AttributeProto.INTS)
+    check(g, y, oracle=expected)
+
+
+def test_a_resize_keeps_an_infinity_that_it_lands_on():
+    g = Graph()
+    x = g.input(np.float32([1, -np.inf, 3]))
+    y = g.Resize(x, None, np.float32([2]), mode="linear", coordinate_transformation_mode="asymmetric")
+    check(g, y, oracle=[np.float32([1, -np.inf, -np.inf, -np.inf, 3, 3])])

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "failure.h"
+#include "formats/failure.h"
 #include "formats/json.h"
 
 namespace ortolan::cli {

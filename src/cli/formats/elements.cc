@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "failure.h"
+#include "formats/failure.h"
 
 namespace ortolan::cli {
 namespace {

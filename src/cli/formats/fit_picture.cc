@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "failure.h"
 #include "formats/elements.h"
+#include "formats/failure.h"
 
 namespace ortolan::cli {
 namespace {

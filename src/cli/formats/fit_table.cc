@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "failure.h"
 #include "formats/elements.h"
+#include "formats/failure.h"
 #include "formats/numerals.h"
 #include "formats/sheet.h"
 

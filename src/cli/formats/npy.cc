@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "failure.h"
+#include "formats/failure.h"
 
 namespace ortolan::cli {
 namespace {

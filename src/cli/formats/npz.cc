@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "failure.h"
+#include "formats/failure.h"
 #include "formats/npy.h"
 
 namespace ortolan::cli {

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "failure.h"
+#include "formats/failure.h"
 
 // libjpeg's headers need <cstdio> first, and each other in this order.
 #include <jpeglib.h>

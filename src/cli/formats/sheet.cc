@@ -1,6 +1,6 @@
 #include "formats/sheet.h"
 
-#include "failure.h"
+#include "formats/failure.h"
 #include "formats/numerals.h"
 
 namespace ortolan::cli {

@@ -125,7 +125,7 @@ void depthwise_rows(const DepthwiseRows& rows) {
 }
 
 void depthwise_levels(const DepthwiseLevels& job) {
-  slide_any<7>(job.rows, LevelPixels{job.levels, job.is_signed ? 128 : 0, job.zero_point});
+  slide_any<7>(job.rows, LevelPixels{job.levels, job.is_signed ? kMiddleLevel : 0, job.zero_point});
 }
 
 }  // namespace ortolan::ORTOLAN_TARGET

@@ -1,4 +1,4 @@
-// The register tile under every matrix product and convolution.
+// The register tile under plain matrix products and direct convolution.
 //
 // A is read where it lies, one element broadcast at a time, so it is never packed. Every sum runs over k in order,
 // which makes results independent of how the work was cut.

@@ -5,7 +5,6 @@ namespace ortolan::ORTOLAN_TARGET {
 static_assert(kLanes == ORTOLAN_TARGET_LANES, "the compiler flags do not give Highway the intended instruction set");
 
 constinit const Kernels kKernels{
-    .name = ORTOLAN_TARGET_NAME,
     .lanes = kLanes,
     .panel_width = kPanelVectors * kLanes,
     .multiply_panel = multiply_panel,

@@ -107,8 +107,7 @@ class ExtendedCache final : public Operator {
   bool can_update_in_place() const override { return true; }
 
   void bind(Binder& binder) const override {
-    const Extension extension{binder.dense_input(kPast),
-                              binder.input(kNow, {row_major_order(4), Layout::Packing::Innermost}),
+    const Extension extension{binder.dense_input(kPast), binder.input(kNow, Layout::contiguous_rows(4)),
                               binder.dense_output(), binder.node().dim(kTotal).number()};
     binder.add_step([extension, &starts = binder.dense_input(kStarts)](Threads threads) {
       const Shape& shape = extension.out.shape;

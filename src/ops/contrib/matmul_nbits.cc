@@ -17,9 +17,7 @@ BlockFormat format_of(const Attributes& attributes) {
   if ((bits != 2 && bits != 4 && bits != 8) || block_size % 4 != 0 || attributes.flag("weight_prepacked")) {
     fail(ErrorKind::Unsupported, "only weights of 2, 4 or 8 bits in plain blocks of a multiple of 4 are supported");
   }
-  const int64_t depth = attributes.count("K");
-  if (std::max(depth, block_size) > INT32_MAX) fail(ErrorKind::Unsupported, "K and block_size must be below 2^31");
-  return {depth, attributes.count("N"), block_size, static_cast<int>(bits)};
+  return {attributes.count("K"), attributes.count("N"), block_size, static_cast<int>(bits)};
 }
 
 class MatMulNBits final : public Product {

@@ -16,7 +16,7 @@ void array_feature_extractor(Builder& node) {
 
 void binarizer(Builder& node) {
   const Expr x = node.input(0);
-  const Expr real = is_floating_point(x.type()) ? x : cast(x, DataType::Float64);
+  const Expr real = as_real(x);
   node.set_output(cast(less(node.attributes().real("threshold", 0), real), x.type()));
 }
 

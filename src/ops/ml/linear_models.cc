@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "graph/binder.h"
+#include "ops/ml/distances.h"
 #include "ops/ml/scores.h"
 #include "ops/operators.h"
 
@@ -31,8 +32,7 @@ Expr linear_scores(Builder& node, int64_t count) {
 }
 
 void linear_regressor(Builder& node) {
-  const int64_t targets = node.attributes().integer("targets", 1);
-  if (targets < 1) fail(ErrorKind::InvalidModel, "attribute 'targets' must be at least 1, not {}", targets);
+  const int64_t targets = node.attributes().count("targets", 1);
   node.set_output(transformed(linear_scores(node, targets), transform_of(node.attributes())));
 }
 
@@ -183,7 +183,7 @@ void svm_classifier(Builder& node) {
                              numbers_for_scores(node, "rho", classes));
     return node.set_outputs({gather(labels, best_in_rows(scores)), transformed(scores, transform)});
   }
-  const auto is_count = [](int64_t count) { return count >= 0 && count <= INT32_MAX; };
+  const auto is_count = [](int64_t count) { return count >= 0; };
   if (std::ssize(vectors_per_class) != classes || !std::ranges::all_of(vectors_per_class, is_count)) {
     fail(ErrorKind::InvalidModel, "vectors_per_class must have a count for each class");
   }

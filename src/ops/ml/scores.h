@@ -25,7 +25,4 @@ Tensor class_labels(const Attributes& attributes);
 /// The number of the largest in each row.
 Expr best_in_rows(const Expr& scores);
 
-/// [rows of a, rows of b]: the squared distances.
-Expr squared_distances(const Expr& a, const Expr& b);
-
 }  // namespace ortolan

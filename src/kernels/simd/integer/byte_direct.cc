@@ -13,7 +13,7 @@ template <int Rows, int Vectors, bool IsSigned>
 HWY_NOINLINE HWY_FLATTEN void multiply_direct_tile(const DirectByteProduct& product, int64_t row, int64_t column,
                                                    Prefetcher& prefetcher) {
   Words sums[Rows][Vectors];
-  const Words zero_point = hn::Set(kWords, kWeightOffset - product.a.zero_point - (IsSigned ? 128 : 0));
+  const Words zero_point = hn::Set(kWords, kWeightOffset - product.a.zero_point - (IsSigned ? kMiddleLevel : 0));
   unrolled<Vectors>([&](int v) {
     const Words start = hn::Mul(load_words(product.column_sums + column + v * kLanes), zero_point);
     unrolled<Rows>([&](int r) { sums[r][v] = start; });

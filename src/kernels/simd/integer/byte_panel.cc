@@ -1,5 +1,6 @@
-// The register tile under every product of 8-bit tensors. Sums wrap around, so their order never matters.
+// The register tile for rows that byte_rows.cc has prepared. Sums wrap around, so their order never matters.
 #include "kernels/simd/integer/table.h"
+#include "kernels/simd/tile.h"
 
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
@@ -8,17 +9,11 @@ HWY_INLINE void add_to_stored(int32_t* sums, Words more) {
   hn::StoreU(hn::Add(more, load_words(sums)), kWords, sums);
 }
 
-/// Spreads the prefetch of the next strip over this one's quads, since weights usually come from far away.
-struct StripPrefetcher {
-  const uint8_t* address;
-  int64_t step;
-};
-
 /// One tile times one panel.
 template <int Rows, int Vectors>
 class ByteSums {
  public:
-  HWY_INLINE ByteSums(const ByteTile& tile, const uint8_t* panel, StripPrefetcher& prefetcher)
+  HWY_INLINE ByteSums(const ByteTile& tile, const uint8_t* panel, Prefetcher& prefetcher)
       : tile_(tile), panel_(panel), prefetcher_(prefetcher) {
     unrolled<Rows>([&](int r) { rows_[r] = tile.differences + r * tile.stride; });
   }
@@ -56,8 +51,7 @@ class ByteSums {
 
   template <auto Add>
   HWY_INLINE void add_quad(int64_t k) {
-    __builtin_prefetch(prefetcher_.address, 0, 2);
-    prefetcher_.address += prefetcher_.step;
+    prefetcher_.advance();
     Words weights[Vectors];
     unrolled<Vectors>([&](int v) { weights[v] = load_words(panel_ + k * kBytePanelWidth + v * kVectorBytes); });
     unrolled<Rows>([&](int r) {
@@ -80,13 +74,13 @@ class ByteSums {
   const int8_t* rows_[Rows];
   const ByteTile& tile_;
   const uint8_t* panel_;
-  StripPrefetcher& prefetcher_;
+  Prefetcher& prefetcher_;
 };
 
 template <int Rows, int Vectors>
 HWY_NOINLINE HWY_FLATTEN void multiply_panels(const ByteProduct& product, const ByteTile& tile, int64_t first,
-                                              int64_t last, int32_t* out, StripPrefetcher& prefetcher) {
-  StripPrefetcher local = prefetcher;
+                                              int64_t last, int32_t* out, Prefetcher& prefetcher) {
+  Prefetcher local = prefetcher;
   for (int64_t column = first; column < last; column += kBytePanelWidth) {
     ByteSums<Rows, Vectors>(tile, product.panels + column * tile.stride, local)
         .compute(product.zero_points + column, product.column_sums + column, out + column);
@@ -122,8 +116,7 @@ void multiply_bytes(const ByteProduct& product) {
   const int64_t panel_count = (product.columns + kBytePanelWidth - 1) / kBytePanelWidth;
   const int64_t last_vectors = whole_vectors(product.columns) / kLanes % kBytePanelVectors;
   const int64_t full_columns = (panel_count - (last_vectors > 0 ? 1 : 0)) * kBytePanelWidth;
-  StripPrefetcher prefetcher{product.upcoming,
-                             smaller(kCacheLine, (kBytePanelWidth * kQuad - 1) / product.tile_count + 1)};
+  Prefetcher prefetcher(product.upcoming, kBytePanelWidth * kQuad - 1, product.tile_count);
 
   int32_t* out = product.out;
   for (const ByteTile *tile = product.tiles, *end = tile + product.tile_count; tile < end; ++tile) {

@@ -15,8 +15,6 @@
 namespace ortolan::ORTOLAN_TARGET {
 namespace {
 
-constexpr int32_t kMiddleLevel = 128;
-
 constexpr hn::CappedTag<uint8_t, kGroupDepth> kGroupBytes;
 constexpr hn::RebindToSigned<decltype(kGroupBytes)> kGroupDifferences;
 constexpr hn::Repartition<int16_t, decltype(kGroupBytes)> kGroupPairs;

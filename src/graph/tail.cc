@@ -1,4 +1,4 @@
-#include "graph/tasks.h"
+#include "graph/tail.h"
 
 namespace ortolan {
 
