@@ -103,6 +103,11 @@ std::vector<Input> InputReader::read(const std::vector<std::string>& arguments) 
            argument);
     add(read_file_for(vacant, argument));
   }
+  const bool reads_inputs = static_cast<bool>(find_multiples_);
+  if (reads_inputs && !inputs.empty() && request_.pictures != PictureOptions{} &&
+      std::ranges::none_of(inputs, &Input::is_picture)) {
+    fail("options such as --mean, --scale and --bgr apply to JPEG and PNG files, and '{}' is neither", inputs[0].file);
+  }
   return inputs;
 }
 

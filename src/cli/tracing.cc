@@ -1,5 +1,6 @@
 #include "tracing.h"
 
+#include <ranges>
 #include <set>
 
 #include "formats/failure.h"
@@ -22,11 +23,11 @@ const WrittenNode* Tracer::producer_of(const std::string& value) const {
 std::vector<std::string> Tracer::values_before(const std::string& value) const {
   std::set<std::string> needed{value};
   std::vector<std::string> values;
-  for (auto node = outline_.nodes.rbegin(); node != outline_.nodes.rend(); ++node) {
+  for (const WrittenNode& node : std::views::reverse(outline_.nodes)) {
     const size_t count = values.size();
-    std::ranges::copy_if(node->outputs, std::back_inserter(values),
+    std::ranges::copy_if(node.outputs, std::back_inserter(values),
                          [&](const auto& name) { return needed.contains(name); });
-    if (values.size() > count) needed.insert(node->inputs.begin(), node->inputs.end());
+    if (values.size() > count) needed.insert(node.inputs.begin(), node.inputs.end());
   }
   std::ranges::reverse(values);
   return values;

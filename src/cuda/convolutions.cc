@@ -65,7 +65,7 @@ class ConvolutionCall {
 
   /// The library's favourite among those that give the same bits every time and fit the workspace.
   cudnnConvolutionFwdAlgo_t choose_method() const {
-    std::array<cudnnConvolutionFwdAlgoPerf_t, 2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT> ranking{};
+    std::array<cudnnConvolutionFwdAlgoPerf_t, size_t{2} * CUDNN_CONVOLUTION_FWD_ALGO_COUNT> ranking{};
     int count = 0;
     dnn().rank_methods(queue_.dnn_handle(), image_.get(), filter_.get(), window_.get(), out_.get(), ranking.size(),
                        &count, ranking.data());

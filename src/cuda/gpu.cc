@@ -36,7 +36,7 @@ void require_device(int index) {
 
 Gpu::InUse::~InUse() {
   CUcontext popped = nullptr;
-  if (is_pushed_) driver().pop_context.unchecked(&popped);
+  if (is_pushed_) driver_.pop_context.unchecked(&popped);
 }
 
 Gpu& Gpu::numbered(int index) {
@@ -71,7 +71,7 @@ Memory Gpu::allocate(size_t bytes) const {
                [&] { driver().allocate(&address, std::max<size_t>(bytes, 1)); });
   return {std::bit_cast<std::byte*>(address), [this](std::byte* memory) {
             const InUse again(*this);
-            driver().free.unchecked(address_of(memory));
+            driver_.free.unchecked(address_of(memory));
           }};
 }
 
@@ -81,7 +81,7 @@ Memory Gpu::allocate_pinned(size_t bytes) const {
   driver().allocate_pinned(&block, bytes);
   return {static_cast<std::byte*>(block), [this](std::byte* memory) {
             const InUse again(*this);
-            driver().free_pinned.unchecked(memory);
+            driver_.free_pinned.unchecked(memory);
           }};
 }
 

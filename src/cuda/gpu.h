@@ -14,17 +14,22 @@ class Gpu {
   /// Makes the context the thread's own while it lives. Every call into NVIDIA's libraries needs that.
   class InUse {
    public:
-    explicit InUse(const Gpu& gpu) : is_pushed_(driver().push_context.unchecked(gpu.context_) == CUDA_SUCCESS) {}
+    explicit InUse(const Gpu& gpu)
+        : driver_(gpu.driver_), is_pushed_(driver_.push_context.unchecked(gpu.context_) == CUDA_SUCCESS) {}
     ~InUse();
     InUse(const InUse&) = delete;
     InUse& operator=(const InUse&) = delete;
 
    private:
+    const Driver& driver_;
     bool is_pushed_;  // If not, as when the process is ending, the next call reports why.
   };
 
   /// Throws with what is missing.
   static Gpu& numbered(int index);
+
+  /// For where nothing may throw, as driver() can.
+  const Driver& opened_driver() const { return driver_; }
 
   int multiprocessors() const { return multiprocessors_; }
 
@@ -42,6 +47,7 @@ class Gpu {
 
   std::string compile(const std::string& source) const;
 
+  const Driver& driver_ = driver();
   CUcontext context_ = nullptr;
   CUstream copying_stream_ = nullptr;
   int architecture_ = 0;

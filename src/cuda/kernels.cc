@@ -1,4 +1,6 @@
 // The tasks that become generated kernels.
+#include <algorithm>
+#include <array>
 #include <bit>
 
 #include "base/fail.h"
@@ -8,78 +10,46 @@ namespace ortolan::cuda {
 namespace {
 
 /// Of the operands a and b, and the attributes alpha and beta.
+constexpr auto kFormulas = std::to_array<std::pair<Opcode, std::string_view>>({
+    {Opcode::Add, "a + b"},
+    {Opcode::Sub, "a - b"},
+    {Opcode::Mul, "a * b"},
+    {Opcode::Div, "a / b"},
+    {Opcode::Min, "minimum(a, b)"},
+    {Opcode::Max, "maximum(a, b)"},
+    {Opcode::Pow, "powf(a, b)"},
+    {Opcode::PRelu, "a < 0 ? a * b : a"},
+    {Opcode::Quantize, "clamp(rintf(a) + b, alpha, beta)"},
+    {Opcode::Identity, "a"},
+    {Opcode::Scale, "a * alpha"},
+    {Opcode::Clamp, "clamp(a, alpha, beta)"},
+    {Opcode::HardSigmoid, "clamp(a * alpha + beta, 0, 1)"},
+    {Opcode::HardSwish, "a * clamp(a * (1.0f / 6) + 0.5f, 0, 1)"},
+    {Opcode::LeakyRelu, "a < 0 ? a * alpha : a"},
+    {Opcode::Abs, "fabsf(a)"},
+    {Opcode::Neg, "-a"},
+    {Opcode::Floor, "floorf(a)"},
+    {Opcode::Ceil, "ceilf(a)"},
+    {Opcode::Round, "rintf(a)"},
+    {Opcode::Sigmoid, "1 / (1 + expf(-a))"},
+    {Opcode::Silu, "a / (1 + expf(-a))"},
+    {Opcode::Tanh, "tanhf(a)"},
+    {Opcode::Erf, "erff(a)"},
+    {Opcode::Gelu, "0.5f * a * (1 + erff(a * 0.707106781f))"},
+    {Opcode::TanhGelu, "a / (1 + expf(-a * (1.59576912f + 0.0713548163f * a * a)))"},
+    {Opcode::Sqrt, "sqrtf(a)"},
+    {Opcode::Reciprocal, "1 / a"},
+    {Opcode::Exp, "expf(a)"},
+    {Opcode::Log, "logf(a)"},
+    {Opcode::Elu, "a > 0 ? a * beta : expm1f(a) * alpha"},
+    {Opcode::Softplus, "maximum(a, 0.0f) + log1pf(expf(-fabsf(a)))"},
+    {Opcode::Sin, "sinf(a)"},
+    {Opcode::Cos, "cosf(a)"},
+});
+static_assert(kFormulas.size() == static_cast<size_t>(Opcode::Cos) + 1);
+
 std::string_view formula_of(Opcode opcode) {
-  switch (opcode) {
-    case Opcode::Add:
-      return "a + b";
-    case Opcode::Sub:
-      return "a - b";
-    case Opcode::Mul:
-      return "a * b";
-    case Opcode::Div:
-      return "a / b";
-    case Opcode::Min:
-      return "minimum(a, b)";
-    case Opcode::Max:
-      return "maximum(a, b)";
-    case Opcode::Pow:
-      return "powf(a, b)";
-    case Opcode::PRelu:
-      return "a < 0 ? a * b : a";
-    case Opcode::Quantize:
-      return "clamp(rintf(a) + b, alpha, beta)";
-    case Opcode::Identity:
-      return "a";
-    case Opcode::Scale:
-      return "a * alpha";
-    case Opcode::Clamp:
-      return "clamp(a, alpha, beta)";
-    case Opcode::HardSigmoid:
-      return "clamp(a * alpha + beta, 0, 1)";
-    case Opcode::HardSwish:
-      return "a * clamp(a * (1.0f / 6) + 0.5f, 0, 1)";
-    case Opcode::LeakyRelu:
-      return "a < 0 ? a * alpha : a";
-    case Opcode::Abs:
-      return "fabsf(a)";
-    case Opcode::Neg:
-      return "-a";
-    case Opcode::Floor:
-      return "floorf(a)";
-    case Opcode::Ceil:
-      return "ceilf(a)";
-    case Opcode::Round:
-      return "rintf(a)";
-    case Opcode::Sigmoid:
-      return "1 / (1 + expf(-a))";
-    case Opcode::Silu:
-      return "a / (1 + expf(-a))";
-    case Opcode::Tanh:
-      return "tanhf(a)";
-    case Opcode::Erf:
-      return "erff(a)";
-    case Opcode::Gelu:
-      return "0.5f * a * (1 + erff(a * 0.707106781f))";
-    case Opcode::TanhGelu:
-      return "a / (1 + expf(-a * (1.59576912f + 0.0713548163f * a * a)))";
-    case Opcode::Sqrt:
-      return "sqrtf(a)";
-    case Opcode::Reciprocal:
-      return "1 / a";
-    case Opcode::Exp:
-      return "expf(a)";
-    case Opcode::Log:
-      return "logf(a)";
-    case Opcode::Elu:
-      return "a > 0 ? a * beta : expm1f(a) * alpha";
-    case Opcode::Softplus:
-      return "maximum(a, 0.0f) + log1pf(expf(-fabsf(a)))";
-    case Opcode::Sin:
-      return "sinf(a)";
-    case Opcode::Cos:
-      return "cosf(a)";
-  }
-  return "";
+  return std::ranges::find(kFormulas, opcode, [](const auto& row) { return row.first; })->second;
 }
 
 /// Of the operands x1 to x3. Integers wrap around.

@@ -172,7 +172,8 @@ void for_each_in_row(const Place<N>& row, Visit visit) {
 template <int N, class Combine, class Term>
 float fold_row(const Place<N>& row, float total, Combine combine, Term term) {
   for_each_in_row(row, [&](const Place<N>& place) { total = combine(total, term(place.at(1))); });
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) total = combine(total, __shfl_xor_sync(~0U, total, distance));
+  for (int distance = kWarp / 2; distance > 0; distance /= 2)
+    total = combine(total, __shfl_xor_sync(~0U, total, distance));
   return total;
 }
 
@@ -183,7 +184,8 @@ float row_sum(const Place<N>& row, Term term) {
 
 template <int N>
 float row_maximum(const Place<N>& row, float sign = 1) {
-  return sign * fold_row(row, -infinity(), [](float a, float b) { return maximum(a, b); }, [=](float x) { return sign * x; });
+  return sign *
+         fold_row(row, -infinity(), [](float a, float b) { return maximum(a, b); }, [=](float x) { return sign * x; });
 }
 
 template <int N>
@@ -213,8 +215,10 @@ inline void softmax(const Place<2>& row, bool gives_logarithms, bool zeroes_nan)
 
 inline void normalize(const Place<4>& row, bool subtracts_mean) {
   const float mean = subtracts_mean ? row_sum_of(row, false) / row_length(row) : 0;
-  const float factor = 1 / sqrtf(row_sum_of(row, true, mean) / row_length(row) + static_cast<float>(row.arguments.real));
-  for_each_in_row(row, [&](const Place<4>& place) { place.at(0) = (place.at(1) - mean) * factor * place.at(2) + place.at(3); });
+  const float factor =
+      1 / sqrtf(row_sum_of(row, true, mean) / row_length(row) + static_cast<float>(row.arguments.real));
+  for_each_in_row(
+      row, [&](const Place<4>& place) { place.at(0) = (place.at(1) - mean) * factor * place.at(2) + place.at(3); });
 }
 
 template <class T, class Index>

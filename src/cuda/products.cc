@@ -64,7 +64,7 @@ class MatrixCall {
   }
 
   void operator()() {
-    if (fused_.bias != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, fused_.bias->data);
+    if (fused_.bias != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, address_of(fused_.bias->data));
     if (!method_) method_ = choose_method();
     const float one = 1;
     const float residual_factor = fused_.residual != nullptr ? 1 : 0;

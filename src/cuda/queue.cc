@@ -82,8 +82,9 @@ void Queue::finish() {
 void Queue::abandon() noexcept {
   const Gpu::InUse in_use(gpu_);
   static constexpr Fault kNone{};
-  if (fault_) driver().copy.unchecked(address_of(fault_.get()), address_of(&kNone), sizeof kNone, stream());
-  driver().wait.unchecked(stream());
+  const Driver& calls = gpu_.opened_driver();
+  if (fault_) calls.copy.unchecked(address_of(fault_.get()), address_of(&kNone), sizeof kNone, stream());
+  calls.wait.unchecked(stream());
   downloads_.clear();
   staged_bytes_ = 0;
 }

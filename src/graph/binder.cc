@@ -43,7 +43,7 @@ void Binder::add_layer(WindowLayer layer, StepNote note) {
   add_step([layer = std::move(layer)](Threads threads) { layer.run_whole(threads); }, note);
 }
 
-void Binder::add_task(Task /*task*/, StepNote /*note*/) {
+void Binder::add_task(Task&& /*task*/, StepNote /*note*/) {
   fail(ErrorKind::Unsupported, "there is no device to run it on");
 }
 

@@ -90,7 +90,7 @@ class Binder {
 
   /// If so, the views are of a device's memory, and the work is added as tasks, never as steps.
   virtual bool is_on_device() const { return false; }
-  virtual void add_task(Task task, StepNote note = {});
+  virtual void add_task(Task&& task, StepNote note = {});
 
  protected:
   ~Binder() = default;

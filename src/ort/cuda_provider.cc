@@ -24,7 +24,7 @@ struct OrtCUDAProviderOptions {
 namespace ortolan::ort {
 namespace {
 
-const std::string kStreamKey = "user_compute_stream";
+constexpr const char* kStreamKey = "user_compute_stream";
 
 uintptr_t number_at(const Config& settings, const std::string& key, uintptr_t otherwise) {
   const std::string digits = settings.at(key);

@@ -78,7 +78,7 @@ class SegmentBinder final : public Binder {
 
   bool is_on_device() const override { return segment_.device.has_value(); }
 
-  void add_task(Task task, StepNote note) override {
+  void add_task(Task&& task, StepNote note) override {
     Segment::DeviceState& device = segment_.device.value();
     const auto step = [launch = device.queue->prepare(std::move(task)), &device](Threads) {
       launch();

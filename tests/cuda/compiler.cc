@@ -2,6 +2,8 @@
 // host.
 #include <dlfcn.h>
 #include <nvrtc.h>
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -42,15 +44,25 @@ nvrtcResult compile_for_device(_nvrtcProgram& program, int option_count, const c
   return status;
 }
 
+bool succeeds(std::vector<std::string> command) {
+  std::vector<char*> arguments;
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  pid_t child = 0;
+  int status = 0;
+  return posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0 &&
+         waitpid(child, &status, 0) == child && status == 0;
+}
+
 void compile_for_host(const _nvrtcProgram& program) {
   const std::string draft = program.library + std::to_string(getpid());
   const bool has_warps = program.source.find("for_each_place<32>") != std::string::npos;
   std::ofstream(draft + ".cc") << "#include \"" HOST_PRELUDE "\"\n"
                                << program.source << "\n#define AFTER_KERNEL\n#include \"" HOST_PRELUDE "\"\n"
                                << "extern \"C\" const bool kHasWarps = " << has_warps << ";\n";
-  const std::string command =
-      HOST_COMPILER " -std=c++17 -O1 -w -shared -fPIC -Wl,-Bsymbolic '" + draft + ".cc' -o '" + draft + "'";
-  emulator::expect(std::system(command.c_str()) == 0, "a kernel that the host can compile");
+  const bool compiles = succeeds(
+      {HOST_COMPILER, "-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-Wl,-Bsymbolic", draft + ".cc", "-o", draft});
+  emulator::expect(compiles, "a kernel that the host can compile");
   std::filesystem::remove(draft + ".cc");
   std::filesystem::rename(draft, program.library);
 }

@@ -126,3 +126,9 @@ def test_truncated_inputs_are_refused(command, demo, tmp_path, picture, name):
     for length in [0, 9, 60, len(whole) - 100]:
         file.write_bytes(whole[:length])
         assert f"cannot use '{file}'" in command("run", demo / "digits.onnx", file, status=1)
+
+
+@pytest.mark.parametrize("option", [["--bgr"], ["--mean", "0.5"], ["--scale", "255"]])
+def test_picture_options_are_not_passed_over_for_an_array(command, demo, tmp_path, option):
+    np.save(tmp_path / "a.npy", np.zeros((1, 1, 8, 8), np.float32))
+    assert "apply to JPEG and PNG files" in command("run", demo / "digits.onnx", tmp_path / "a.npy", *option, status=1)

@@ -168,7 +168,7 @@ Input fit_picture(const Picture& picture, const Port& port, const Shape& multipl
   std::string how = describe(down, across, channels, white, options);
   if (!dimensions[axes->height].size && !dimensions[axes->width].size)
     how += "; the model takes any size, and --dim sets one";
-  return {port.name, converted(tensor, port.type), how};
+  return {.name = port.name, .tensor = converted(tensor, port.type), .how = how, .is_picture = true};
 }
 
 }  // namespace ortolan::cli

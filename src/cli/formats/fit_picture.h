@@ -16,6 +16,8 @@ struct PictureOptions {
   std::optional<float> scale;
   std::vector<float> mean;  // Empty, or one value, or one for each channel.
   std::vector<float> deviation;
+
+  bool operator==(const PictureOptions&) const = default;
 };
 
 /// Where a picture's axes are among a port's.

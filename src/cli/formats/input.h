@@ -10,6 +10,7 @@ struct Input {
   Tensor tensor;
   std::string how;
   std::string file;  // Empty if it was generated.
+  bool is_picture = false;
 };
 
 }  // namespace ortolan::cli
