@@ -18,6 +18,9 @@ using OperatorPtr = std::shared_ptr<const Operator>;
 /// An operator's one chance, at load, to repack its weights.
 class Preparation {
  public:
+  /// Whether an input is a constant. Any other's shape is only declared, so nothing may be sized by it at load.
+  virtual bool can_pack(size_t index) const = 0;
+
   /// What `make(value, allocate)` makes of a constant input; null if the input is not one. Nodes of any model that ask
   /// for the same `form` of equal constants share the result, so `form` must name all else that it depends on. The
   /// operator must not ask for that input again when it binds.

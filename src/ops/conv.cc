@@ -111,8 +111,7 @@ std::optional<WinogradMethod> Conv::expected_winograd_method(const Inputs& input
 
 OperatorPtr Conv::prepare(Preparation& preparation) const {
   const Inputs& inputs = preparation.inputs();
-  if (!inputs.info(1).has_fixed_shape() || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0)
-    return nullptr;
+  if (!preparation.can_pack(1) || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0) return nullptr;
   const std::optional<WinogradMethod> winograd =
       accuracy_ != Accuracy::Direct && inputs.rank(1) <= 4 ? expected_winograd_method(inputs) : std::nullopt;
   const bool few_rows = has_few_rows(inputs.info(0).shape, 1);

@@ -63,8 +63,7 @@ class ConvTranspose final : public Operator {
 
   OperatorPtr prepare(Preparation& preparation) const override {
     const Inputs& inputs = preparation.inputs();
-    if (!inputs.info(1).has_fixed_shape() || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0)
-      return nullptr;
+    if (!preparation.can_pack(1) || inputs.rank(1) < 3 || inputs.shape(1)[0].number() % groups_ != 0) return nullptr;
     const Dims kernel = spatial_dims(inputs.shape(1));
     const auto pack_phases = [&](const Tensor& weights, Allocator allocate) {
       const Tensor swapped = Tensor::uninitialized(weights.type(), swapped_shape(weights.shape()));

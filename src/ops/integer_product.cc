@@ -31,7 +31,7 @@ class PackingProduct : public IntegerProduct {
   OperatorPtr prepare(Preparation& preparation) const final {
     const Inputs& inputs = preparation.inputs();
     const Tensor* zeros = inputs.constant(kWeightZero);
-    if (!inputs.info(kWeights).has_fixed_shape() || (inputs.has(kWeightZero) && zeros == nullptr)) return nullptr;
+    if (!preparation.can_pack(kWeights) || (inputs.has(kWeightZero) && zeros == nullptr)) return nullptr;
     const std::optional<int64_t> columns = packable_columns(to_shape(inputs.shape(kWeights)));
     if (!columns) return nullptr;
     check_weight_zero(inputs, *columns);

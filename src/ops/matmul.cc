@@ -54,7 +54,7 @@ class MatrixProduct : public Product {
 
   OperatorPtr prepare(Preparation& preparation) const override {
     const Inputs& inputs = preparation.inputs();
-    if (!inputs.info(1).has_fixed_shape() || !accepts_rank(inputs.rank(1))) return nullptr;
+    if (!preparation.can_pack(1) || !accepts_rank(inputs.rank(1))) return nullptr;
     if (inputs.rank(1) == 2) return prepare_matrix(preparation);
     const auto pack = [&](const Tensor& weights, Allocator allocate) {
       const View b = right_matrices(view_of(weights));
@@ -64,7 +64,6 @@ class MatrixProduct : public Product {
       return memory;
     };
     const auto packed = preparation.pack<Memory>(1, "panels", pack);
-    if (!packed) return nullptr;
     const auto prepared = std::static_pointer_cast<MatrixProduct>(clone());
     prepared->packed_ = Memory(packed, packed->get());
     return prepared;

@@ -44,7 +44,7 @@ class Recurrence final : public Operator {
 
   OperatorPtr prepare(Preparation& preparation) const override {
     const TensorInfo& info = preparation.inputs().info(kStateWeights);
-    if (!info.has_fixed_shape() || info.shape->size() != 3) return nullptr;
+    if (!preparation.can_pack(kStateWeights) || info.shape->size() != 3) return nullptr;
     const Shape shape = to_shape(*info.shape);
     if (shape[0] != std::ssize(cells_) || shape[1] != shape[2] * cells_[0].gate_count()) return nullptr;
     const auto prepared = std::make_shared<Recurrence>(*this);

@@ -34,11 +34,12 @@ class NodePreparation final : public Preparation {
  public:
   NodePreparation(const Node& node, Packing& packing) : node_(node), inputs_(node.input_infos()), packing_(packing) {}
 
+  bool can_pack(size_t index) const override { return inputs_.has(index) && node_.inputs[index]->is_constant(); }
   const Inputs& inputs() const override { return inputs_; }
 
  private:
   std::shared_ptr<const void> pack_any(size_t index, const std::string& name, Make make) override {
-    if (!inputs_.has(index) || !node_.inputs[index]->is_constant()) return nullptr;
+    if (!can_pack(index)) return nullptr;
     Value& value = *node_.inputs[index];
     Packing::Form& form = packing_.form(value, name);
     const std::scoped_lock lock(form.mutex);

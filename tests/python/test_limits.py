@@ -17,7 +17,7 @@ resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 try:
     ortolan.InferenceSession(sys.argv[1])
-    print("loaded")
+    print("no error")
 except ortolan.Error as error:
     print(error)
 """
@@ -106,6 +106,12 @@ def empty_weights_with_a_long_axis():
     return g.model(g.MatMul(g.input(np.zeros((0, 0), np.float32)), np.zeros((0, 1 << 46), np.float32)))
 
 
+def weights_that_are_only_declared():
+    g = Graph()
+    image = np.zeros((1, 1, 1, 1), np.uint8)
+    return g.model(g.ConvInteger(g.input(image), g.input(image, [1 << 30, 1, 1, 1])))
+
+
 @pytest.mark.parametrize(
     ("build", "outcome"),
     [
@@ -115,9 +121,10 @@ def empty_weights_with_a_long_axis():
         (graphs_that_refer_to_each_other, "functions expand to more than"),
         (loops_compiled_again_and_again, "subgraphs come to more than"),
         (deep_functions, "nest more than 32 deep"),
-        (many_large_constants, "loaded"),
-        (a_costly_constant, "loaded"),
-        (empty_weights_with_a_long_axis, "loaded"),
+        (many_large_constants, "no error"),
+        (a_costly_constant, "no error"),
+        (empty_weights_with_a_long_axis, "no error"),
+        (weights_that_are_only_declared, "no error"),
     ],
 )
 def test_a_small_file_is_loaded_or_refused_in_little_time_and_memory(tmp_path, build, outcome):

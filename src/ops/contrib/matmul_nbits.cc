@@ -40,15 +40,14 @@ class MatMulNBits final : public Product {
   OperatorPtr prepare(Preparation& preparation) const override {
     const auto prepared = std::make_shared<MatMulNBits>(*this);
     for (const size_t index : {kB, kScales, kZeroPoints}) {
-      const Inputs& inputs = preparation.inputs();
-      if (!inputs.has(index) || !inputs.info(index).has_fixed_shape()) continue;
-      require_fit(inputs, index);
+      if (!preparation.can_pack(index)) continue;
+      require_fit(preparation.inputs(), index);
       const std::string form =
           text("blocks {} {} {} {} {}", index, format_.depth, format_.columns, format_.block_size, format_.bits);
       const auto packed = preparation.pack<Memory>(index, form, [&](const Tensor& given, Allocator allocate) {
         return pack(index, view_of(given.is_dense() ? given : given.clone()), allocate);
       });
-      if (packed) prepared->packed_[index] = *packed;
+      prepared->packed_[index] = *packed;
     }
     return prepared;
   }
