@@ -6,7 +6,6 @@ import os
 import pytest
 
 os.environ["ORTOLAN_CUDA"] = "1"
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture

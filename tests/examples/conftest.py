@@ -7,7 +7,6 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
@@ -35,18 +34,6 @@ def program(tmp_path_factory):
 def script():
     """The same for an example in Python."""
     return lambda name, *arguments, status=0: printed_by([sys.executable, ROOT / "examples" / name, *arguments], status)
-
-
-@pytest.fixture
-def demo():
-    return ROOT / "demo"
-
-
-@pytest.fixture
-def test_data():
-    if "ORTOLAN_TEST_DATA" not in os.environ:
-        pytest.skip("ORTOLAN_TEST_DATA is not set")
-    return Path(os.environ["ORTOLAN_TEST_DATA"])
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytest.register_assert_rewrite("graphs")
 
 from graphs import Graph  # noqa: E402
@@ -19,18 +18,6 @@ ROOT = Path(__file__).parents[2]
 def rng(request):
     """Seeded by the test's name, so that each parameter gets other data and a failure can be repeated."""
     return np.random.default_rng(zlib.crc32(request.node.name.encode()))
-
-
-@pytest.fixture
-def demo():
-    return ROOT / "demo"
-
-
-@pytest.fixture
-def test_data():
-    if "ORTOLAN_TEST_DATA" not in os.environ:
-        pytest.skip("ORTOLAN_TEST_DATA is not set")
-    return Path(os.environ["ORTOLAN_TEST_DATA"])
 
 
 @pytest.fixture
