@@ -5,15 +5,17 @@
 namespace ortolan {
 namespace {
 
-void acquire(const std::vector<Value*>& values) {
-  for (Value* value : values) {
-    if (value != nullptr) ++value->use_count;
-  }
-}
-
 void follow_replacements(std::vector<Value*>& values) {
   for (Value*& value : values) {
     while (value != nullptr && value->replacement != nullptr) value = value->replacement;
+  }
+}
+
+/// A use that was counted on a replaced value would be lost to its replacement.
+void acquire(std::vector<Value*>& values) {
+  follow_replacements(values);
+  for (Value* value : values) {
+    if (value != nullptr) ++value->use_count;
   }
 }
 

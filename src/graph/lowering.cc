@@ -98,11 +98,16 @@ std::vector<Value*> Lowering::compose(const Node& node) {
   return builder.results();
 }
 
+/// What `value` was rounded from, or null. The graph is asked, since that may have been replaced or folded by now.
+Value* Lowering::unrounded(const Value* value) const {
+  return rounded_.contains(value) && value->producer != nullptr ? value->producer->inputs[0] : nullptr;
+}
+
 /// Such a node stays in float32 too, so that it does not part the nodes around it.
 bool Lowering::moves_unrounded_values(const Node& node) const {
   constexpr std::array kMovers{"Concat", "Flatten", "Reshape",   "Shape",    "Slice",
                                "Split",  "Squeeze", "Transpose", "Unsqueeze"};
-  return should_widen(node) && std::ranges::count(kMovers, node.type) > 0 && unrounded_.contains(node.inputs[0]);
+  return should_widen(node) && std::ranges::count(kMovers, node.type) > 0 && unrounded(node.inputs[0]) != nullptr;
 }
 
 /// The same node on float32 inputs. Its results are rounded to the type of its first input, but not for other nodes
@@ -112,8 +117,8 @@ void Lowering::compose_in_float32(Builder& builder, const Node& node) {
   for (size_t index = 0; index < node.inputs.size(); ++index) {
     const Expr input = builder.input(index);
     if (!input || !is_narrow_float(input.type())) continue;
-    const auto known = unrounded_.find(&input.value());
-    wide.inputs[index] = known != unrounded_.end() ? known->second : &cast(input, DataType::Float32).value();
+    Value* known = unrounded(&input.value());
+    wide.inputs[index] = known != nullptr ? known : &cast(input, DataType::Float32).value();
   }
   const DataType narrow = builder.input(0).type();
   const std::vector<Expr> results = builder.emit(std::move(wide), node.outputs.size());
@@ -122,7 +127,7 @@ void Lowering::compose_in_float32(Builder& builder, const Node& node) {
     const bool rounds = results[index].type() == DataType::Float32 && is_narrow_float(narrow) &&
                         (index < first_kept || index >= last_kept);
     const Expr output = rounds ? cast(results[index], narrow) : results[index];
-    if (rounds) unrounded_[&output.value()] = &results[index].value();
+    if (rounds) rounded_.insert(&output.value());
     builder.set_output(output, index);
   }
 }

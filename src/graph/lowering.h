@@ -1,7 +1,7 @@
 // From the nodes that a model has to nodes that can run, with all that can be known of them at load.
 #pragma once
 
-#include <unordered_map>
+#include <unordered_set>
 
 #include "graph/registry.h"
 #include "graph/symbols.h"
@@ -38,6 +38,7 @@ class Lowering {
   bool infer_types(const Node& node, Inference& inference) const;
   void infer_shapes(const Node& node, Inference& inference);
   std::vector<Value*> compose(const Node& node);
+  Value* unrounded(const Value* value) const;
   bool moves_unrounded_values(const Node& node) const;
   void compose_in_float32(Builder& builder, const Node& node);
 
@@ -45,8 +46,8 @@ class Lowering {
   Setting setting_;
   Symbols symbols_;
 
-  /// For a narrow float that was computed as float32, the value before rounding.
-  std::unordered_map<const Value*, Value*> unrounded_;
+  /// The narrow floats that were computed as float32.
+  std::unordered_set<const Value*> rounded_;
 };
 
 }  // namespace ortolan

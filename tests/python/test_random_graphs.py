@@ -6,8 +6,9 @@ import numpy as np
 import onnxruntime
 import pytest
 from graphs import Graph, assert_close, by_onnxruntime, floats, ints, session
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
+SEEDS = range(int(os.environ.get("ORTOLAN_RANDOM_GRAPHS", 200)))
 MOVES = []
 INVALID = tuple(
     getattr(onnxruntime.capi.onnxruntime_pybind11_state, name)
@@ -42,10 +43,11 @@ class Generator:
         return int(self.rng.integers(-len(shape), len(shape)))
 
     def operand(self, shape):
-        """A value of the graph, or a constant that broadcasts to `shape`."""
+        """A value of the graph, or a constant that broadcasts to `shape`, which may be yet to be folded."""
         if self.rng.random() < 0.5:
             return self.choose(*self.shapes)
-        return floats(self.rng, *[self.choose(1, size) for size in shape[self.rng.integers(len(shape) + 1) :]])
+        constant = floats(self.rng, *[self.choose(1, size) for size in shape[self.rng.integers(len(shape) + 1) :]])
+        return constant if self.rng.random() < 0.7 else self.graph.Neg(constant)
 
     def weights(self, *shape):
         return floats(self.rng, *shape) / np.float32(np.sqrt(np.prod(shape) / min(shape[0], shape[-1])))
@@ -97,6 +99,19 @@ def gate(r, g, x, shape):
         lambda: g.Clip(x, np.float32(-0.5), np.float32(1)),
         lambda: g.PRelu(x, other),
         lambda: g.Cast(g.Cast(x, to=TensorProto.DOUBLE), to=TensorProto.FLOAT),
+    )()
+
+
+@move(weight=2)
+def idle(r, g, x, shape):
+    return r.choose(
+        lambda: g.Mul(x, np.float32(1)),
+        lambda: g.Div(x, np.float32(1)),
+        lambda: g.Concat(x, axis=r.axis(shape)),
+        lambda: g.Reshape(x, g.Shape(x)),
+        lambda: g.Expand(x, ints(1)),
+        lambda: g.Cast(x, to=TensorProto.FLOAT),
+        lambda: g.Dropout(x),
     )()
 
 
@@ -189,15 +204,41 @@ def window(r, g, x, shape):
     )()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ORTOLAN_RANDOM_GRAPHS", 200))))
-def test_rewritten_graph_agrees_with_plain(seed):
+def random_model(seed):
     generator = Generator(seed)
     for _ in range(24):
         generator.grow()
     names = list(generator.shapes)
-    model = generator.graph.model(*dict.fromkeys([*names[-2:], generator.choose(*names)]))
+    return generator.graph.model(*dict.fromkeys([*names[-2:], generator.choose(*names)])), generator.feeds
+
+
+def make_float16(graph):
+    scales = {node.input[2] for node in graph.node if node.op_type == "Resize"}
+    for tensor in graph.initializer:
+        if tensor.data_type == TensorProto.FLOAT and tensor.name not in scales:
+            tensor.CopyFrom(numpy_helper.from_array(np.float16(numpy_helper.to_array(tensor)), tensor.name))
+    for port in graph.input:
+        port.type.tensor_type.elem_type = TensorProto.FLOAT16
+    for node in graph.node:
+        if node.op_type == "Cast" and node.attribute[0].i == TensorProto.FLOAT:
+            node.attribute[0].i = TensorProto.FLOAT16
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_rewritten_graph_agrees_with_plain(seed):
+    model, feeds = random_model(seed)
     plain, rewritten = session(model, rewrite=False), session(model)
-    for feed in generator.feeds * 2:
+    for feed in feeds * 2:
         expected = plain.run(None, feed)
         assert_close(rewritten.run(None, feed), expected, tolerance=2e-4)
         assert_close(expected, by_onnxruntime(model, feed), tolerance=2e-4)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_rewritten_graph_agrees_with_plain_in_float16(seed):
+    model, feeds = random_model(seed)
+    make_float16(model.graph)
+    plain, rewritten = session(model, rewrite=False), session(model)
+    for feed in feeds:
+        halves = {name: np.float16(array) for name, array in feed.items()}
+        assert_close(rewritten.run(None, halves), plain.run(None, halves), tolerance=5e-3)

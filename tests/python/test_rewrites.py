@@ -170,6 +170,14 @@ def test_constants_fold(rng, steps_of):
     assert steps_of(g, y) == ["MatMul"]
 
 
+@pytest.mark.parametrize("folds", [False, True])
+def test_float16_nodes_outlive_the_removal_of_the_one_before(folds):
+    g, steps = Graph(), np.arange(200, dtype=np.float16)
+    x = g.input(steps)
+    removed = g.Neg(steps) if folds else g.Mul(g.Neg(x), np.float16(1))
+    check(g, g.Sub(x, removed), oracle=[2 * steps], tolerance=0)
+
+
 def test_a_huge_constant_is_not_made_at_load():
     g = Graph()
     y = g.Gather(g.Slice(g.ConstantOfShape(ints(10**6, 10**6)), ints(0, 0), ints(2, 2)), g.input(ints(1)))
