@@ -3,12 +3,14 @@
 This Python needs what zoo.py does, with a PyTorch for CUDA, and CMake and nanobind. ONNX Runtime takes part if it has
 its CUDA provider. The engines take turns, with TF32 off, and with inputs and outputs on the GPU. Eager PyTorch in
 float32 gives the true outputs. A peer that disagrees is left out of that row; if Ortolan does, the status is 1.
+Compiling takes PyTorch a minute a row, so several rows get ready at once. Each is then timed while the others sleep.
 """
 
 import argparse
 import importlib
 import itertools
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -17,18 +19,21 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing.synchronize import Barrier, Lock
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest import mock
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", YOLO_OFFLINE="1", ORTOLAN_CUDA="1")
+os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", CUDNN_CONV_WSCAP_DBG="4096")  # Rows share the machine.
 import numpy as np
 import onnxruntime
 import torch
 import zoo
-from race import QUANTISED_SLACK, ROUND_SECONDS, ROUNDS, TOLERANCE, Array, worst_error
+from race import QUANTISED_SLACK, ROUNDS, TOLERANCE, Array, worst_error
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build/release"
@@ -38,6 +43,10 @@ NETWORKS = [
     *("minilm", "minilm_mixed", "vit_small", "whisper_encoder"),
 ]
 WARM_UP_PASSES = 4  # Both kinds of CUDA graph are recorded by the third.
+ROUND_SECONDS = 0.04
+
+all_are_ready: Barrier
+turn: Lock
 
 
 @dataclass
@@ -56,12 +65,10 @@ class Contestant:
     outputs: Callable[[], list[Array]]
 
 
-def build() -> ModuleType:
+def build() -> None:
     settings = ["-DORTOLAN_PYTHON=ON", f"-DPython_EXECUTABLE={sys.executable}"]
     subprocess.run(["cmake", "--preset", "release", *settings], cwd=ROOT, check=True)
     subprocess.run(["cmake", "--build", BUILD, "--parallel", str(os.cpu_count())], check=True)
-    sys.path.insert(0, str(BUILD / "python"))
-    return importlib.import_module("ortolan")
 
 
 def on_torch(net: Callable[..., Any], feeds: list[zoo.Feed], device: str) -> Contestant:
@@ -140,7 +147,8 @@ def milliseconds(contestants: dict[str, Contestant]) -> dict[str, float]:
 
 def command(verb: str, file: Path, *arguments: str | Path) -> Any:
     words = [BUILD / "ortolan", verb, file, *arguments, "--device", "cuda", "--json"]
-    return json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout)
+    as_on_first_use = os.environ | {"CUDA_CACHE_DISABLE": "1"}
+    return json.loads(subprocess.run(words, stdout=subprocess.PIPE, env=as_on_first_use, check=True).stdout)
 
 
 def seconds_to_first_result(case: Case) -> float:
@@ -157,39 +165,73 @@ def reals_on_cpu(file: Path) -> list[str]:
     return [node["operators"] for node in plan if node["device"] == "cpu" and "float" in node["results"]]
 
 
-def race(ortolan: ModuleType, case: Case, device: str) -> dict[str, Any]:
-    torch.compiler.reset()
+def warmed_up(case: Case, device: str) -> dict[str, Contestant]:
     compiled = torch.compile(case.net, mode="reduce-overhead", dynamic=False)
     contestants = {
-        "ortolan": on_session(ortolan, case),
+        "ortolan": on_session(importlib.import_module("ortolan"), case),
         "compiled": on_torch(compiled, case.feeds, device),
         "eager": on_torch(case.net, case.feeds, device),
     }
     if CUDA in onnxruntime.get_available_providers():
         contestants["onnxruntime"] = on_session(onnxruntime, case)
+    for contestant, _ in itertools.product(contestants.values(), range(WARM_UP_PASSES)):
+        contestant.run()
+    return contestants
 
-    errors = {}
-    for engine, contestant in contestants.items():
-        for _ in range(WARM_UP_PASSES):
-            contestant.run()
-        errors[engine] = worst_error([array.astype(np.float32) for array in contestant.outputs()], case.truth)
+
+def join_wave(barrier: Barrier, lock: Lock) -> None:
+    global all_are_ready, turn
+    all_are_ready, turn = barrier, lock
+    sys.path.insert(0, str(BUILD / "python"))
+    warnings.filterwarnings("ignore")
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+
+
+def race(name: str, type_name: str, batch: int, device: str, file: Path) -> dict[str, Any]:
+    """In a process of its own, which stays until the whole wave is timed, since ending one disturbs the GPU."""
+    try:
+        case = prepare(name, batch, getattr(torch, type_name), device, file)
+        contestants = warmed_up(case, device)
+        errors = {
+            engine: worst_error([array.astype(np.float32) for array in contestant.outputs()], case.truth)
+            for engine, contestant in contestants.items()
+        }
+        row: dict[str, Any] = {"errors": errors, "reals_on_cpu": reals_on_cpu(file)}
+        torch.cuda.empty_cache()
+    finally:
+        all_are_ready.wait()
     tolerance = max(TOLERANCE, QUANTISED_SLACK * errors["eager"])
-    agreeing = {engine: contestant for engine, contestant in contestants.items() if errors[engine] <= tolerance}
-    return {
-        "ms": milliseconds(agreeing),
-        "errors": errors,
-        "first_result_s": seconds_to_first_result(case),
-        "reals_on_cpu": reals_on_cpu(case.file),
-    }
+    with turn:
+        row["ms"] = milliseconds({engine: each for engine, each in contestants.items() if errors[engine] <= tolerance})
+        if batch == 1:
+            row["first_result_s"] = seconds_to_first_result(case)
+    return row
+
+
+def race_wave(wave: list[tuple[str, str, int]], device: str) -> dict[str, dict[str, Any]]:
+    forks = multiprocessing.get_context("fork")
+    shared = (forks.Barrier(len(wave)), forks.Lock())
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(len(wave), forks, join_wave, shared) as pool:
+        futures = {
+            "{} {} x{}".format(*row): pool.submit(race, *row, device, Path(folder, f"{number}.onnx"))
+            for number, row in enumerate(wave)
+        }
+    return {label: {"failure": repr(f.exception())} if f.exception() else f.result() for label, f in futures.items()}
 
 
 def describe(row: dict[str, Any]) -> str:
+    if "failure" in row:
+        return f"FAILED: {row['failure']}"
     times, cells = row["ms"], []
     for engine, error in row["errors"].items():
         cells.append(f"{engine} {times[engine]:.4g} ms" if engine in times else f"{engine} WRONG by {error:.1e}")
         if engine != "ortolan" and {engine, "ortolan"} <= times.keys():
             cells[-1] += f" ({times[engine] / times['ortolan']:.2f}x)"
-    cells.append(f"first result {row['first_result_s']:.2f} s")
+    if "first_result_s" in row:
+        cells.append(f"first result {row['first_result_s']:.2f} s")
     return ", ".join(cells + [f"{operators} ON THE CPU" for operators in row["reals_on_cpu"]])
 
 
@@ -200,23 +242,21 @@ def main() -> None:
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
     parser.add_argument("--torch-device", default="cuda", help="`cpu` tries this script on the emulator")
     parser.add_argument("--json", type=Path, help="write every figure here")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many rows get ready at once")
     args = parser.parse_args()
-    ortolan = build()
-    warnings.filterwarnings("ignore")
-    torch.set_grad_enabled(False)
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
+    build()
 
+    wanted = list(itertools.product(args.batches, args.types, args.names))
+    wave_count = -(-len(wanted) // args.jobs)
     rows = {}
-    for name, type_name, batch in itertools.product(args.names, args.types, args.batches):
-        label = f"{name} {type_name} x{batch}"
-        with tempfile.TemporaryDirectory() as folder:
-            case = prepare(name, batch, getattr(torch, type_name), args.torch_device, Path(folder, "model.onnx"))
-            rows[label] = race(ortolan, case, args.torch_device)
-        print(f"{label:28}", describe(rows[label]), flush=True)
+    for first in range(wave_count):  # Each wave gets its share of the large batches.
+        wave = [(name, type_name, batch) for batch, type_name, name in wanted[first::wave_count]]
+        for label, row in race_wave(wave, args.torch_device).items():
+            rows[label] = row
+            print(f"{label:28}", describe(row), flush=True)
         if args.json:
             args.json.write_text(json.dumps(rows, indent=1))
-    sys.exit(any("ortolan" not in row["ms"] or row["reals_on_cpu"] for row in rows.values()))
+    sys.exit(any("ortolan" not in row.get("ms", {}) or row["reals_on_cpu"] for row in rows.values()))
 
 
 if __name__ == "__main__":

@@ -8,10 +8,15 @@ namespace ortolan {
 
 Memory Recycler::allocate(size_t bytes) {
   constexpr size_t kSmallest = 16 << 10;
-  if (bytes < kSmallest) return ortolan::allocate(bytes);
+  const auto from_heap = [](size_t count) { return ortolan::allocate(count); };
+  return bytes < kSmallest ? from_heap(bytes) : allocate(bytes, from_heap);
+}
+
+Memory Recycler::allocate(size_t bytes, Allocator source) {
   // Sizes come in steps, so that a cache which grows with every token mostly fits the block that it had before.
   constexpr size_t kStepsPerDoubling = 8;
-  bytes = round_up(static_cast<int64_t>(bytes), static_cast<int64_t>(std::bit_floor(bytes) / kStepsPerDoubling));
+  bytes = round_up(static_cast<int64_t>(bytes),
+                   static_cast<int64_t>(std::bit_floor(std::max(bytes, kStepsPerDoubling)) / kStepsPerDoubling));
 
   if (!shelf_) shelf_ = std::make_shared<Shelf>();
   std::unique_lock lock(shelf_->mutex);
@@ -21,7 +26,7 @@ Memory Recycler::allocate(size_t bytes) {
     block = std::move(*found);
     blocks.erase(found);
   } else {
-    block.memory = ortolan::allocate(bytes);
+    block.memory = source(bytes);
     blocks.reserve(std::bit_ceil(blocks.size() + shelf_->lent + 1));
   }
   ++shelf_->lent;

@@ -14,6 +14,9 @@ class Recycler {
  public:
   Memory allocate(size_t bytes);
 
+  /// For memory that is slow to get at any size. All blocks must come from the same source.
+  Memory allocate(size_t bytes, Allocator source);
+
   /// Frees the blocks that are waiting. After a run, those are the ones that it had no use for.
   void clear();
 

@@ -1,8 +1,14 @@
 # It needs only the toolkit's headers: the libraries are opened, and the kernels compiled, when a model asks for a GPU.
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude.cuh)
-file(READ prelude.cuh prelude)
-file(CONFIGURE OUTPUT prelude.inc CONTENT "R\"prelude(@prelude@)prelude\"" @ONLY)
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/device" device/*)
+foreach(name IN LISTS headers)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS device/${name})
+  file(READ device/${name} contents)
+  string(APPEND names "\"${name}\",\n")
+  string(APPEND texts "R\"header(${contents})header\",\n")
+endforeach()
+file(CONFIGURE OUTPUT header_names.inc CONTENT "@names@" @ONLY)
+file(CONFIGURE OUTPUT header_texts.inc CONTENT "@texts@" @ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(ortolan_cuda MODULE ${sources})

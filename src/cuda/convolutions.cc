@@ -1,8 +1,10 @@
-// Convolutions by cuDNN.
+// Convolutions: by our own kernels where those are quicker, and otherwise by cuDNN.
 #include <utility>
 
 #include "base/fail.h"
 #include "cuda/tails.h"
+#include "cuda/tiles.h"
+#include "cuda/windows.h"
 
 namespace ortolan::cuda {
 namespace {
@@ -12,10 +14,15 @@ std::vector<int> as_ints(const Shape& sizes) {
   return {sizes.begin(), sizes.end()};
 }
 
-Owned<cudnnTensorDescriptor_t> describe_channels_last(const Shape& shape) {
+cudnnDataType_t type_in_cudnn(DataType type) {
+  if (type == DataType::Float32) return CUDNN_DATA_FLOAT;
+  return type == DataType::Float16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
+}
+
+Owned<cudnnTensorDescriptor_t> describe_channels_last(DataType type, const Shape& shape) {
   Owned<cudnnTensorDescriptor_t> tensor = make(dnn().create_tensor, dnn().destroy_tensor);
   const Strides strides = dense_strides(shape, order_with_innermost(shape.size(), 1));
-  dnn().set_tensor(tensor.get(), CUDNN_DATA_FLOAT, static_cast<int>(shape.size()), as_ints(shape).data(),
+  dnn().set_tensor(tensor.get(), type_in_cudnn(type), static_cast<int>(shape.size()), as_ints(shape).data(),
                    as_ints(strides).data());
   return tensor;
 }
@@ -25,38 +32,28 @@ class ConvolutionCall {
   ConvolutionCall(Queue& queue, const ConvolutionTask& task)
       : queue_(queue),
         task_(task),
-        image_(describe_channels_last(task.image->shape)),
-        out_(describe_channels_last(task.out->shape)),
+        image_(describe_channels_last(task.out->type, task.image->shape)),
+        out_(describe_channels_last(task.out->type, task.out->shape)),
         filter_(make(dnn().create_filter, dnn().destroy_filter)),
-        window_(make(dnn().create_window, dnn().destroy_window)),
-        fused_(as_plain_tail(task.tail, *task.out, 1)) {
+        window_(make(dnn().create_window, dnn().destroy_window)) {
     const Window& window = task.window;
     const auto rank = static_cast<int>(window.rank());
-    dnn().set_filter(filter_.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC, rank + 2, as_ints(task.weights->shape).data());
+    dnn().set_filter(filter_.get(), type_in_cudnn(task.out->type), CUDNN_TENSOR_NHWC, rank + 2,
+                     as_ints(task.weights->shape).data());
     dnn().set_window(window_.get(), rank, as_ints(window.pads).data(), as_ints(window.strides).data(),
                      as_ints(window.dilations).data(), CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT);
     dnn().set_groups(window_.get(), static_cast<int>(task.groups));
-    dnn().set_math(window_.get(), queue.allows_tf32() ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH);
+    const cudnnMathType_t for_float32 = queue.allows_tf32() ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
+    dnn().set_math(window_.get(), task.out->type == DataType::Float32 ? for_float32 : CUDNN_TENSOR_OP_MATH);
     method_ = choose_method();
-
-    // Without its ReLU, the fused call is held to one method.
-    if (fused_ && (fused_->bias == nullptr || !fused_->has_relu)) fused_.reset();
-    if (!fused_) return;
-    Shape one_pixel(task.out->rank(), 1);
-    one_pixel[1] = task.out->shape[1];
-    bias_ = describe_channels_last(one_pixel);
-    relu_ = make(dnn().create_activation, dnn().destroy_activation);
-    dnn().set_activation(relu_.get(), CUDNN_ACTIVATION_RELU, CUDNN_PROPAGATE_NAN, 0);
+    tail_ = split_tail(queue, task.tail, *task.out, 1, [](const PlainTail&) { return false; }).rest;
   }
 
-  void operator()() {
-    if (fused_ && try_fused(*fused_)) return;
-    fused_.reset();
-    if (!tail_) tail_ = launch_for(queue_, task_.tail, *task_.out);
+  void operator()() const {
     dnn().convolve(queue_.dnn_handle(), &kOne, image_.get(), task_.image->data, filter_.get(), task_.weights->data,
                    window_.get(), method_, queue_.workspace(), Queue::kWorkspaceBytes, &kZero, out_.get(),
                    task_.out->data);
-    tail_();
+    if (tail_) tail_();
   }
 
  private:
@@ -80,34 +77,28 @@ class ConvolutionCall {
     return CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM;  // It needs no workspace.
   }
 
-  /// False if the library cannot fuse this one.
-  bool try_fused(const PlainTail& tail) const {
-    const View& addend = tail.residual != nullptr ? *tail.residual : *task_.out;
-    const cudnnStatus_t status = dnn().convolve_fused.unchecked(
-        queue_.dnn_handle(), &kOne, image_.get(), task_.image->data, filter_.get(), task_.weights->data, window_.get(),
-        method_, queue_.workspace(), Queue::kWorkspaceBytes, tail.residual != nullptr ? &kOne : &kZero, out_.get(),
-        addend.data, bias_.get(), tail.bias->data, relu_.get(), out_.get(), task_.out->data);
-    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return false;
-    dnn().convolve_fused.require_success(status);
-    return true;
-  }
-
   Queue& queue_;
   ConvolutionTask task_;
   Owned<cudnnTensorDescriptor_t> image_;
   Owned<cudnnTensorDescriptor_t> out_;
   Owned<cudnnFilterDescriptor_t> filter_;
   Owned<cudnnConvolutionDescriptor_t> window_;
-  std::optional<PlainTail> fused_;
-  Owned<cudnnTensorDescriptor_t> bias_;
-  Owned<cudnnActivationDescriptor_t> relu_;
   cudnnConvolutionFwdAlgo_t method_{};
   Launch tail_;
 };
 
 }  // namespace
 
+bool has_kernel_for(const Queue& queue, const ConvolutionTask& task) {
+  const std::optional<TileTask> tiled = as_tile_task(queue, task);
+  return suits_depthwise_kernel(task) || (tiled && best_tiling(queue, *tiled));
+}
+
 Launch launch_for(Queue& queue, const ConvolutionTask& task) {
+  if (suits_depthwise_kernel(task)) return depthwise_launch(queue, task);
+  if (const std::optional<TileTask> tiled = as_tile_task(queue, task)) {
+    if (const std::optional<Tiling> tiling = best_tiling(queue, *tiled)) return tile_launch(queue, *tiled, *tiling);
+  }
   return ConvolutionCall(queue, task);
 }
 

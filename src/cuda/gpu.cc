@@ -1,17 +1,11 @@
 #include "cuda/gpu.h"
 
-#include <array>
 #include <bit>
 
 #include "base/fail.h"
 
 namespace ortolan::cuda {
 namespace {
-
-// The build makes a string of prelude.cuh.
-constexpr std::string_view kPrelude =
-#include "prelude.inc"
-    ;
 
 void require_device(int index) {
   int version = 0;
@@ -59,6 +53,7 @@ Gpu::Gpu(int index) {
   architecture_ = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   multiprocessors_ = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  most_shared_bytes_ = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   driver().retain_context(&context_, device);
   const InUse in_use(*this);
   driver().create_stream(&copying_stream_, CU_STREAM_NON_BLOCKING);
@@ -90,36 +85,6 @@ void Gpu::copy(void* to, const void* from, size_t bytes) const {
   const InUse in_use(*this);
   driver().copy(address_of(to), address_of(from), bytes, copying_stream_);
   driver().wait(copying_stream_);
-}
-
-std::string Gpu::compile(const std::string& source) const {
-  const std::string whole = std::string(kPrelude) + source;
-  nvrtcProgram handle = nullptr;
-  compiler().create(&handle, whole.c_str(), "kernel.cu", 0, nullptr, nullptr);
-  const Owned<nvrtcProgram> program(handle, [](nvrtcProgram doomed) { compiler().destroy.unchecked(&doomed); });
-
-  const std::string target = text("--gpu-architecture=sm_{}", architecture_);
-  const std::array options{target.c_str(), "--std=c++17", "--device-as-default-execution-space"};
-  const bool succeeds = compiler().compile.unchecked(handle, options.size(), options.data()) == NVRTC_SUCCESS;
-  size_t size = 0;
-  (succeeds ? compiler().code_size : compiler().log_size)(handle, &size);
-  std::string result(size, '\0');
-  (succeeds ? compiler().code : compiler().log)(handle, result.data());
-  if (!succeeds)
-    fail(ErrorKind::Unsupported, "NVRTC cannot compile a kernel for this GPU (sm_{}): {}", architecture_,
-         result.c_str());
-  return result;
-}
-
-CUfunction Gpu::kernel(const std::string& source) {
-  const std::scoped_lock lock(mutex_);
-  CUfunction& function = kernels_[source];
-  if (function != nullptr) return function;
-  const InUse in_use(*this);
-  CUmodule module = nullptr;
-  driver().load_module(&module, compile(source).data());
-  driver().get_function(&function, module, "run");
-  return function;
 }
 
 }  // namespace ortolan::cuda

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-
 #include "base/memory.h"
-#include "cuda/libraries.h"
+#include "cuda/kernel_store.h"
 
 namespace ortolan::cuda {
 
@@ -31,7 +28,14 @@ class Gpu {
   /// For where nothing may throw, as driver() can.
   const Driver& opened_driver() const { return driver_; }
 
+  int architecture() const { return architecture_; }
   int multiprocessors() const { return multiprocessors_; }
+  int most_shared_bytes() const { return most_shared_bytes_; }
+
+  /// Whether blocks can form clusters, and a kernel can start before the one before it ends.
+  bool is_hopper_or_newer() const { return architecture_ >= 90; }
+
+  KernelStore& kernels() { return kernels_; }
 
   Memory allocate(size_t bytes) const;
   Memory allocate_pinned(size_t bytes) const;
@@ -39,21 +43,16 @@ class Gpu {
   /// Between any memory, and complete on return.
   void copy(void* to, const void* from, size_t bytes) const;
 
-  /// The function `run` in that CUDA C++, which is compiled only once.
-  CUfunction kernel(const std::string& source);
-
  private:
   explicit Gpu(int index);
-
-  std::string compile(const std::string& source) const;
 
   const Driver& driver_ = driver();
   CUcontext context_ = nullptr;
   CUstream copying_stream_ = nullptr;
   int architecture_ = 0;
   int multiprocessors_ = 0;
-  std::mutex mutex_;
-  std::map<std::string, CUfunction> kernels_;
+  int most_shared_bytes_ = 0;
+  KernelStore kernels_{*this};
 };
 
 inline CUdeviceptr address_of(const void* memory) {

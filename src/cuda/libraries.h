@@ -97,7 +97,8 @@ struct Driver {
   Call<decltype(cuGraphExecDestroy)> destroy_instance{library, "cuGraphExecDestroy"};
   Call<decltype(cuModuleLoadData)> load_module{library, "cuModuleLoadData"};
   Call<decltype(cuModuleGetFunction)> get_function{library, "cuModuleGetFunction"};
-  Call<decltype(cuLaunchKernel)> launch{library, "cuLaunchKernel"};
+  Call<decltype(cuFuncSetAttribute)> set_function{library, "cuFuncSetAttribute"};
+  Call<decltype(cuLaunchKernelEx)> launch{library, "cuLaunchKernelEx"};
 };
 
 struct Compiler {
@@ -147,16 +148,11 @@ struct Dnn {
   Call<decltype(cudnnSetConvolutionNdDescriptor)> set_window{library, "cudnnSetConvolutionNdDescriptor"};
   Call<decltype(cudnnSetConvolutionGroupCount)> set_groups{library, "cudnnSetConvolutionGroupCount"};
   Call<decltype(cudnnSetConvolutionMathType)> set_math{library, "cudnnSetConvolutionMathType"};
-  Call<decltype(cudnnCreateActivationDescriptor)> create_activation{library, "cudnnCreateActivationDescriptor"};
-  Call<decltype(cudnnDestroyActivationDescriptor)> destroy_activation{library, "cudnnDestroyActivationDescriptor"};
-  Call<decltype(cudnnSetActivationDescriptor)> set_activation{library, "cudnnSetActivationDescriptor"};
   Call<decltype(cudnnGetConvolutionForwardAlgorithm_v7)> rank_methods{library,
                                                                       "cudnnGetConvolutionForwardAlgorithm_v7"};
   Call<decltype(cudnnGetConvolutionForwardWorkspaceSize)> workspace_size{library,
                                                                          "cudnnGetConvolutionForwardWorkspaceSize"};
   Call<decltype(cudnnConvolutionForward)> convolve{library, "cudnnConvolutionForward"};
-  Call<decltype(cudnnConvolutionBiasActivationForward)> convolve_fused{library,
-                                                                       "cudnnConvolutionBiasActivationForward"};
 };
 
 // They last as long as the process.

@@ -1,11 +1,25 @@
-// Matrix products by cuBLASLt. It reads matrices by columns, so it is given out' = right' left'.
+// Matrix products: by our own kernel where that is quicker, and otherwise by cuBLASLt. That reads matrices by columns,
+// so it is given out' = right' left'.
 #include <bit>
 
 #include "base/fail.h"
+#include "base/types.h"
 #include "cuda/tails.h"
+#include "cuda/tiles.h"
 
 namespace ortolan::cuda {
 namespace {
+
+cudaDataType_t type_in_cublas(DataType type) {
+  if (type == DataType::Float32) return CUDA_R_32F;
+  return type == DataType::Float16 ? CUDA_R_16F : CUDA_R_16BF;
+}
+
+cublasComputeType_t arithmetic_for(const Queue& queue, const ProductTask& task) {
+  if (task.out->type != DataType::Float32) return CUBLAS_COMPUTE_32F;
+  if (task.accuracy == Accuracy::BFloat16) return CUBLAS_COMPUTE_32F_FAST_16BF;
+  return queue.allows_tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
 
 /// One operand, as a run of matrices in the library's terms.
 struct Matrices {
@@ -25,7 +39,7 @@ struct Matrices {
     const auto [length, lines] = has_contiguous_rows() ? std::pair(columns, rows) : std::pair(rows, columns);
     const int64_t distance = lines == 1 ? length : has_contiguous_rows() ? row_stride : column_stride;
     Owned<cublasLtMatrixLayout_t> made =
-        make(blas().create_layout, blas().destroy_layout, CUDA_R_32F, length, lines, distance);
+        make(blas().create_layout, blas().destroy_layout, type_in_cublas(view->type), length, lines, distance);
     blas().set_layout(made.get(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count);
     blas().set_layout(made.get(), CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride);
     return made;
@@ -49,17 +63,20 @@ class MatrixCall {
     for (size_t operand = 0; operand < matrices_.size(); ++operand)
       layouts_[operand] = matrices_[operand].layout(count);
 
-    const cublasComputeType_t arithmetic = task.may_round_to_bfloat16 ? CUBLAS_COMPUTE_32F_FAST_16BF
-                                           : queue.allows_tf32()      ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                      : CUBLAS_COMPUTE_32F;
-    product_ = make(blas().create_product, blas().destroy_product, arithmetic, CUDA_R_32F);
+    product_ = make(blas().create_product, blas().destroy_product, arithmetic_for(queue, task), CUDA_R_32F);
     set(CUBLASLT_MATMUL_DESC_TRANSA, matrices_[kRight].operation());
     set(CUBLASLT_MATMUL_DESC_TRANSB, matrices_[kLeft].operation());
 
     // The library's own ReLU is not known to let NaN pass.
-    const std::optional<PlainTail> plain = as_plain_tail(task.tail, *task.out, task.out->rank() - 1);
-    if (plain && !plain->has_relu) fused_ = *plain;
-    tail_ = launch_for(queue, plain && !plain->has_relu ? Tail() : task.tail, *task.out);
+    const auto can_fuse = [&](const PlainTail& plain) {
+      const bool lies_alike =
+          plain.residual == nullptr || has_strides(*plain.residual, task.out->shape, task.out->strides);
+      const bool is_aligned = plain.bias == nullptr || address_of(plain.bias->data) % kChunkBytes == 0;
+      return !plain.activation && lies_alike && is_aligned;
+    };
+    const SplitTail tail = split_tail(queue, task.tail, *task.out, task.out->rank() - 1, can_fuse);
+    fused_ = tail.fused;
+    tail_ = tail.rest;
     if (fused_.bias != nullptr) set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
   }
 
@@ -70,14 +87,15 @@ class MatrixCall {
     const float residual_factor = fused_.residual != nullptr ? 1 : 0;
     for (int64_t call = 0; call < element_count(calls_.shape); ++call) {
       const auto start = [&](const View& view, size_t operand) {
-        return view.as<float>() + offset_of(call, calls_.shape, calls_.strides[operand], calls_.shape.size());
+        return view.data +
+               offset_of(call, calls_.shape, calls_.strides[operand], calls_.shape.size()) * size_of(view.type);
       };
       blas().multiply(queue_.blas_handle(), product_.get(), &one, start(*matrices_[kRight].view, kRight),
                       layouts_[kRight].get(), start(*matrices_[kLeft].view, kLeft), layouts_[kLeft].get(),
                       &residual_factor, start(addend(), kOut), layouts_[kOut].get(), start(*matrices_[kOut].view, kOut),
                       layouts_[kOut].get(), &*method_, queue_.workspace(), Queue::kWorkspaceBytes, queue_.stream());
     }
-    tail_();
+    if (tail_) tail_();
   }
 
  private:
@@ -127,8 +145,8 @@ class MatrixCall {
   /// It holds for every run, since an arena is aligned for anything.
   uint32_t alignment_of(const View& view, size_t operand) const {
     constexpr uint64_t kEnough = 256;
-    uint64_t bits = kEnough | address_of(view.data) | matrices_[operand].stride * sizeof(float);
-    for (const int64_t stride : calls_.strides[operand]) bits |= stride * sizeof(float);
+    uint64_t bits = kEnough | address_of(view.data) | matrices_[operand].stride * size_of(view.type);
+    for (const int64_t stride : calls_.strides[operand]) bits |= stride * size_of(view.type);
     return 1U << std::countr_zero(bits);
   }
 
@@ -138,6 +156,7 @@ class MatrixCall {
       blas().set_preference(preference.get(), attribute, &value, sizeof value);
     };
     prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{Queue::kWorkspaceBytes});
+    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(*matrices_[kRight].view, kRight));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(*matrices_[kLeft].view, kLeft));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(addend(), kOut));
@@ -163,6 +182,9 @@ class MatrixCall {
 }  // namespace
 
 Launch launch_for(Queue& queue, const ProductTask& task) {
+  if (const std::optional<TileTask> tiled = as_tile_task(queue, task)) {
+    if (const std::optional<Tiling> tiling = best_tiling(queue, *tiled)) return tile_launch(queue, *tiled, *tiling);
+  }
   return MatrixCall(queue, task);
 }
 

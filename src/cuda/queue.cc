@@ -18,6 +18,11 @@ Queue::~Queue() {
   stream_ = nullptr;
 }
 
+bool Queue::has_kernel_for(const Task& task) const {
+  if (const auto* attention = std::get_if<AttentionTask>(&task)) return cuda::has_kernel_for(*this, *attention);
+  return cuda::has_kernel_for(*this, std::get<ConvolutionTask>(task));
+}
+
 Launch Queue::prepare(Task task) {
   const Gpu::InUse in_use(gpu_);
   return [this, launch = std::visit([&](const auto& each) { return launch_for(*this, each); }, task)] {
@@ -67,9 +72,8 @@ void Queue::copy(void* to, Device to_device, const void* from, Device from_devic
 
 void Queue::finish() {
   const Gpu::InUse in_use(gpu_);
-  Fault fault{};
-  if (fault_) copy(&fault, {}, fault_.get(), {Device::Kind::Cuda}, sizeof fault);
   driver().wait(stream());
+  const Fault fault = fault_ ? std::exchange(*fault_address(), {}) : Fault{};
   for (const auto& [to, staged] : downloads_) std::memcpy(to, staged.data(), staged.size());
   downloads_.clear();
   staged_bytes_ = 0;
@@ -81,10 +85,8 @@ void Queue::finish() {
 
 void Queue::abandon() noexcept {
   const Gpu::InUse in_use(gpu_);
-  static constexpr Fault kNone{};
-  const Driver& calls = gpu_.opened_driver();
-  if (fault_) calls.copy.unchecked(address_of(fault_.get()), address_of(&kNone), sizeof kNone, stream());
-  calls.wait.unchecked(stream());
+  gpu_.opened_driver().wait.unchecked(stream());
+  if (fault_) std::memset(fault_.get(), 0, sizeof(Fault));
   downloads_.clear();
   staged_bytes_ = 0;
 }
@@ -107,13 +109,12 @@ void* Queue::workspace() {
   return workspace_.get();
 }
 
-void* Queue::fault_address() {
-  if (fault_) return fault_.get();
-  const Fault none{};
-  Memory memory = gpu_.allocate(sizeof none);
-  gpu_.copy(memory.get(), &none, sizeof none);
-  fault_ = std::move(memory);
-  return fault_.get();
+Fault* Queue::fault_address() {
+  if (!fault_) {
+    fault_ = gpu_.allocate_pinned(sizeof(Fault));  // Kernels can write there, so a run needs no copy to look at it.
+    std::memset(fault_.get(), 0, sizeof(Fault));
+  }
+  return reinterpret_cast<Fault*>(fault_.get());
 }
 
 }  // namespace ortolan::cuda

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/device/arguments.h"
 #include "cuda/gpu.h"
 #include "graph/accelerator.h"
 
@@ -14,6 +15,7 @@ class Queue final : public DeviceQueue {
   Queue(Gpu& gpu, bool allows_tf32);
   ~Queue() override;
 
+  bool has_kernel_for(const Task& task) const override;
   Launch prepare(Task task) override;
   Launch record(FunctionRef<void()> launches) override;
   void copy(void* to, Device to_device, const void* from, Device from_device, size_t bytes) override;
@@ -24,22 +26,20 @@ class Queue final : public DeviceQueue {
   CUstream stream() const { return stream_.get(); }
   bool allows_tf32() const { return allows_tf32_; }
 
+  /// Whether a product of that type takes three of TF32, to be as close as float32.
+  bool splits(DataType type, Accuracy accuracy) const {
+    return type == DataType::Float32 && !allows_tf32_ && accuracy != Accuracy::BFloat16;
+  }
+
   // These are made when they are first asked for, which must not be while recording.
   cublasLtHandle_t blas_handle();
   cudnnHandle_t dnn_handle();
   void* workspace();
 
   /// Where a kernel leaves a Fault, which finish() then throws.
-  void* fault_address();
+  Fault* fault_address();
 
  private:
-  /// As in prelude.cuh.
-  struct Fault {
-    int64_t has_happened;
-    int64_t index;
-    int64_t axis_size;
-  };
-
   struct Download {
     void* to;
     std::span<const std::byte> staged;
@@ -68,5 +68,9 @@ Launch launch_for(Queue& queue, const RowTask& task);
 Launch launch_for(Queue& queue, const PoolTask& task);
 Launch launch_for(Queue& queue, const ProductTask& task);
 Launch launch_for(Queue& queue, const ConvolutionTask& task);
+Launch launch_for(Queue& queue, const AttentionTask& task);
+
+bool has_kernel_for(const Queue& queue, const ConvolutionTask& task);
+bool has_kernel_for(const Queue& queue, const AttentionTask& task);
 
 }  // namespace ortolan::cuda

@@ -16,6 +16,9 @@ class DeviceQueue {
  public:
   virtual ~DeviceQueue() = default;
 
+  /// For the convolutions and attention that a device may decline.
+  virtual bool has_kernel_for(const Task& task) const = 0;
+
   /// The task's views outlive the launch, which reads their `data` anew each time.
   virtual Launch prepare(Task task) = 0;
 

@@ -88,8 +88,10 @@ class Binder {
   /// Adds a step that may be run band by band with its neighbours.
   virtual void add_layer(WindowLayer layer, StepNote note);
 
-  /// If so, the views are of a device's memory, and the work is added as tasks, never as steps.
+  /// If so, the views are of a device's memory, and the work is added as tasks, never as steps. A view may then hold
+  /// a float32 value as narrow floats, if the model computes it in those.
   virtual bool is_on_device() const { return false; }
+  virtual bool has_kernel_for(const Task& /*task*/) const { return false; }
   virtual void add_task(Task&& task, StepNote note = {});
 
  protected:

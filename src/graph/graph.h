@@ -31,6 +31,9 @@ struct Value {
   /// Large weights stay in their file until they are needed, so that only the packed copy takes memory.
   std::function<Tensor()> read_data;
 
+  /// For a float32 value that stands for narrow floats of the model's, their type.
+  std::optional<DataType> narrow_type;
+
   Node* producer = nullptr;
   int use_count = 0;       // Counts graph outputs too.
   bool is_wanted = false;  // Its users are yet to be added.

@@ -70,8 +70,6 @@ bool Lowering::infer_types(const Node& node, Inference& inference) const {
     if (is_refused) fail(ErrorKind::InvalidModel, "input {} must be a tensor", index);
   }
   if (node.entry != nullptr && !node.entry->create) return false;
-  if (node.entry != nullptr && node.entry->composes_on_devices && setting_.is_for_device && inference.ranks_are_known())
-    return false;
   try {
     node.op->infer_types(inference);
     return true;
@@ -105,8 +103,8 @@ Value* Lowering::unrounded(const Value* value) const {
 
 /// Such a node stays in float32 too, so that it does not part the nodes around it.
 bool Lowering::moves_unrounded_values(const Node& node) const {
-  constexpr std::array kMovers{"Concat", "Flatten", "Reshape",   "Shape",    "Slice",
-                               "Split",  "Squeeze", "Transpose", "Unsqueeze"};
+  constexpr std::array kMovers{"Concat", "Flatten", "Reshape", "Resize",    "Shape",
+                               "Slice",  "Split",   "Squeeze", "Transpose", "Unsqueeze"};
   return should_widen(node) && std::ranges::count(kMovers, node.type) > 0 && unrounded(node.inputs[0]) != nullptr;
 }
 
@@ -119,6 +117,7 @@ void Lowering::compose_in_float32(Builder& builder, const Node& node) {
     if (!input || !is_narrow_float(input.type())) continue;
     Value* known = unrounded(&input.value());
     wide.inputs[index] = known != nullptr ? known : &cast(input, DataType::Float32).value();
+    wide.inputs[index]->narrow_type = input.type();
   }
   const DataType narrow = builder.input(0).type();
   const std::vector<Expr> results = builder.emit(std::move(wide), node.outputs.size());
@@ -127,7 +126,10 @@ void Lowering::compose_in_float32(Builder& builder, const Node& node) {
     const bool rounds = results[index].type() == DataType::Float32 && is_narrow_float(narrow) &&
                         (index < first_kept || index >= last_kept);
     const Expr output = rounds ? cast(results[index], narrow) : results[index];
-    if (rounds) rounded_.insert(&output.value());
+    if (rounds) {
+      rounded_.insert(&output.value());
+      results[index].value().narrow_type = narrow;
+    }
     builder.set_output(output, index);
   }
 }

@@ -16,7 +16,6 @@ class Lowering {
 
     /// A subgraph may never run, so a clash of shapes in it is left for the run to report.
     bool is_subgraph;
-    bool is_for_device;
   };
 
   Lowering(Graph& graph, Setting setting) : graph_(graph), setting_(std::move(setting)), symbols_(graph) {}

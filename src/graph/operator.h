@@ -77,7 +77,7 @@ class Operator {
   virtual bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const { return false; }
 
   /// The order in which a device is to hold an input that is a weight.
-  virtual Axes order_on_device(size_t /*input*/, size_t rank) const { return row_major_order(rank); }
+  virtual Axes order_on_device(size_t /*input*/, const Shape& shape) const { return row_major_order(shape.size()); }
 
   /// Whether the outputs depend on nothing but the inputs' shapes.
   virtual bool reads_only_shapes() const { return false; }

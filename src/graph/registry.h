@@ -22,7 +22,7 @@ struct Arity {
 };
 
 /// An operator has a class, or a composition of other operators, or both: the composition then serves the types that
-/// the class refuses, and perhaps devices. Before either is tried for them, narrow floats are computed as float32.
+/// the class refuses. Before either is tried for them, narrow floats are computed as float32.
 struct OperatorEntry {
   using Factory = std::function<OperatorPtr(const Attributes&)>;
   using Composition = std::function<void(Builder&)>;
@@ -36,12 +36,6 @@ struct OperatorEntry {
 
   OperatorEntry& otherwise(Composition fallback) {
     composition = std::move(fallback);
-    return *this;
-  }
-
-  /// For a class that only the CPU can run, beside a composition of what a device can.
-  OperatorEntry& is_composed_on_devices() {
-    composes_on_devices = true;
     return *this;
   }
 
@@ -81,7 +75,6 @@ struct OperatorEntry {
   Arity outputs;
   std::vector<std::pair<size_t, std::string>> former_attributes;
   bool widens = true;
-  bool composes_on_devices = false;
   std::pair<size_t, size_t> float32_outputs;
   bool variadic_inputs_are_required = true;
   bool wants_declared_outputs = false;

@@ -1,9 +1,13 @@
 // The work that operators can hand to a device. A task says what to compute on which views, and nothing of how.
+//
+// Reals are float32, float16 or bfloat16 in memory, and float32 in arithmetic. Until it runs, a view's `data` says only
+// how it will be aligned.
 #pragma once
 
 #include <variant>
 
 #include "graph/tail.h"
+#include "kernels/attention.h"
 #include "kernels/window.h"
 
 namespace ortolan {
@@ -56,7 +60,7 @@ struct GatherTask {
   int64_t axis_stride;
 };
 
-/// A function of each row of float32. All views are broadcast to the first input's shape.
+/// A function of each row of reals. All views are broadcast to the first input's shape.
 struct RowTask {
   enum class Kind {
     // For these, `out` has size 1 along the row.
@@ -83,7 +87,7 @@ struct RowTask {
   float epsilon = 0;
 };
 
-/// On float32 [batch, channels, spatial...], with up to three spatial axes.
+/// On reals [batch, channels, spatial...], with up to three spatial axes.
 struct PoolTask {
   Reduction reduction;  // Sum or Max.
   const View* out;
@@ -91,17 +95,18 @@ struct PoolTask {
   Window window;
 };
 
-/// Stacks of float32 matrices with the same leading axes. Each matrix has contiguous rows or columns that do not
+/// Stacks of matrices of one type, with the same leading axes. Each matrix has contiguous rows or columns that do not
 /// overlap, those of `out` being rows. No stride is negative and no axis is empty.
 struct ProductTask {
   const View* out;
   const View* left;
   const View* right;
   Tail tail;
-  bool may_round_to_bfloat16 = false;
+  Accuracy accuracy;
 };
 
-/// All three are float32, dense and channels-last, with two or three spatial axes. The padding is alike on both sides.
+/// All three have one type and two or three spatial axes, and `out` has evenly spaced pixels. Any device takes it if
+/// all are dense and channels-last, and the padding is alike on both sides.
 struct ConvolutionTask {
   const View* out;
   const View* image;
@@ -109,8 +114,16 @@ struct ConvolutionTask {
   Window window;
   int64_t groups;
   Tail tail;
+  Accuracy accuracy;
 };
 
-using Task = std::variant<ProgramTask, PrimitiveTask, GatherTask, RowTask, PoolTask, ProductTask, ConvolutionTask>;
+/// No device has to take it.
+struct AttentionTask {
+  AttentionViews views;
+  AttentionSetting setting;
+};
+
+using Task = std::variant<ProgramTask, PrimitiveTask, GatherTask, RowTask, PoolTask, ProductTask, ConvolutionTask,
+                          AttentionTask>;
 
 }  // namespace ortolan

@@ -96,9 +96,12 @@ void ScaledAttention::bind(Binder& binder) const {
       for_all_heads(binder.input(kValues), length, width, true),
       mask == nullptr ? nullptr : &for_all_heads(*mask, rows, length),
       in_groups(binder, binder.output(0, out_layout), sharing_heads_, false)};
-  if (binder.is_on_device()) return add_tasks(binder, views);
   const double flops = 2.0 * static_cast<double>(element_count(shape, 0, shape.size() - 1)) *
                        static_cast<double>(length * (depth + width));
+  if (binder.is_on_device()) {
+    const AttentionTask task{views, setting_};
+    return binder.has_kernel_for(task) ? binder.add_task(task, {"", flops}) : add_tasks(binder, views);
+  }
   binder.add_step([this, views](Threads threads) { attend(threads, views, setting_); }, {"", flops});
 }
 

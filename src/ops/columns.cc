@@ -8,11 +8,11 @@ namespace ortolan {
 namespace {
 
 /// Zeros for an image of `shape` and all the padding that `window` reaches.
-const View& bind_canvas(Binder& binder, DataType type, Shape shape, const Window& window) {
+const View& bind_canvas(Binder& binder, DataType type, Shape shape, const Axes& order, const Window& window) {
   for (size_t axis = 0; axis < window.rank(); ++axis) {
     shape[axis + 2] = std::max(window.reach(axis), shape[axis + 2] + window.pads[axis]);
   }
-  const View& canvas = binder.temporary(type, shape);
+  const View& canvas = binder.temporary(type, shape, order);
   fill_with_zeros(binder, canvas);
   return canvas;
 }
@@ -90,12 +90,10 @@ class Col2Im final : public PortableOperator {
     const Shape shape = binder.output_shape();
     const Window window = window_.window(to_dims(shape), binder.node().dims(2).value_or(Dims()));
     const View& columns = binder.dense_input(0);
-    const View& canvas = bind_canvas(binder, columns.type, shape, window);
-    for (int64_t tap = 0; tap < window.tap_count(); ++tap) {
-      add_accumulation_step(binder, view_of_tap(binder, canvas, window, tap),
-                            tap_of_columns(binder, columns, shape[1], window, tap));
-    }
-    binder.set_output(0, image_on(binder, canvas, shape, window));
+    const auto of_tap = [&](int64_t tap) -> const View& {
+      return tap_of_columns(binder, columns, shape[1], window, tap);
+    };
+    binder.set_output(0, bind_overlapping_taps(binder, shape, row_major_order(shape.size()), window, of_tap));
   }
 
  private:
@@ -119,9 +117,17 @@ void fill_with_zeros(Binder& binder, const View& view) {
 }
 
 const View& bind_zero_padded(Binder& binder, const View& image, const Window& window) {
-  const View& canvas = bind_canvas(binder, image.type, image.shape, window);
+  const View& canvas = bind_canvas(binder, image.type, image.shape, row_major_order(image.rank()), window);
   binder.copy(image_on(binder, canvas, image.shape, window), image);
   return canvas;
+}
+
+const View& bind_overlapping_taps(Binder& binder, const Shape& shape, const Axes& order, const Window& window,
+                                  FunctionRef<const View&(int64_t tap)> of_tap) {
+  const View& canvas = bind_canvas(binder, binder.node().type(0), shape, order, window);
+  for (int64_t tap = 0; tap < window.tap_count(); ++tap)
+    add_accumulation_step(binder, view_of_tap(binder, canvas, window, tap), of_tap(tap));
+  return image_on(binder, canvas, shape, window);
 }
 
 const View& view_of_tap(Binder& binder, const View& padded, const Window& window, int64_t tap) {

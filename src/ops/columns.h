@@ -14,6 +14,10 @@ const View& bind_zero_padded(Binder& binder, const View& image, const Window& wi
 /// What one tap reads, for all output pixels.
 const View& view_of_tap(Binder& binder, const View& padded, const Window& window, int64_t tap);
 
+/// An image of the node's first type, in which each tap has been added to the pixels that it covers.
+const View& bind_overlapping_taps(Binder& binder, const Shape& shape, const Axes& order, const Window& window,
+                                  FunctionRef<const View&(int64_t tap)> of_tap);
+
 void conv_by_columns(Builder& node);
 void conv_transpose_by_columns(Builder& node);
 

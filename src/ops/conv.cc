@@ -1,6 +1,7 @@
 #include "ops/conv.h"
 
 #include "kernels/planar_convolution.h"
+#include "ops/cast.h"
 #include "ops/columns.h"
 #include "ops/operators.h"
 
@@ -56,6 +57,24 @@ void add_axis_of_one(Binder& binder, ConvolutionTask& task) {
   for (Shape* sizes : {&task.window.kernel, &task.window.strides, &task.window.dilations, &task.window.output})
     sizes->push_back(1);
   task.window.pads.push_back(0);
+}
+
+/// In the form that any device takes.
+void add_dense_convolution(Binder& binder, ConvolutionTask task, StepNote note) {
+  const View& out = *task.out;
+  const Layout pixels = channels_last(out.rank(), Layout::Packing::Dense);
+  if (!is_padded_evenly(task.window, *task.image)) {
+    task.image = &bind_zero_padded(binder, *task.image, task.window);
+    std::ranges::fill(task.window.pads, 0);
+  }
+  task.image = &binder.conform(*task.image, pixels);
+  task.weights = &binder.conform(*task.weights, pixels);
+  if (out.type == task.image->type && pixels.admits(out.shape, out.strides))
+    return binder.add_task(std::move(task), note);
+  const View& sums = *(task.out = &binder.temporary(task.image->type, out.shape, pixels.order));
+  Tail tail = std::exchange(task.tail, {});
+  binder.add_task(std::move(task), note);
+  add_tail_step(binder, out, sums, std::move(tail));
 }
 
 }  // namespace
@@ -182,25 +201,33 @@ bool Conv::runs_on_devices(const Inputs& inputs, size_t /*output_count*/) const 
   return inputs.rank(0) >= 3 && inputs.rank(0) <= 5;
 }
 
-Axes Conv::order_on_device(size_t input, size_t rank) const {
-  return input == 1 && rank > 1 ? order_with_innermost(rank, 1) : row_major_order(rank);
+Axes Conv::order_on_device(size_t input, const Shape& shape) const {
+  if (input != 1 || shape.size() < 2) return row_major_order(shape.size());
+  const bool is_depthwise = groups_ > 1 && shape[0] == groups_ && shape[1] == 1;
+  return order_with_innermost(shape.size(), is_depthwise ? 0 : 1);
 }
 
 void Conv::add_product_task(Binder& binder, const View& out, const Tail& tail) const {
+  constexpr int64_t kFewestChannelsWorthTurning = 8;
   const Inference& node = binder.node();
   if (product(node.shape(0)) == 0 || product(node.shape(1)) == 0) return add_empty_product(binder, out, tail);
-  const Layout pixels = channels_last(out.rank(), Layout::Packing::Dense);
-  Window window = window_.window(node.shape(0), spatial_dims(node.shape(1)));
-  const View* image = &binder.input(0);
-  if (!is_padded_evenly(window, *image)) {
-    image = &bind_zero_padded(binder, *image, window);
-    std::ranges::fill(window.pads, 0);
-  }
-  ConvolutionTask task{&out, &binder.conform(*image, pixels), &binder.input(1, pixels), window, groups_, tail};
-  if (window.rank() == 1) add_axis_of_one(binder, task);
-  const int64_t terms = element_count(task.weights->shape, 1);
-  binder.add_task(std::move(task),
-                  {"", 2.0 * static_cast<double>(element_count(out.shape)) * static_cast<double>(terms)});
+  const DataType type = common_type(out, binder.input(0), binder.input(1));
+  const View* image = &cast(binder, binder.input(0), type);
+  if (image->shape[1] >= kFewestChannelsWorthTurning)
+    image = &binder.conform(*image, channels_last(out.rank(), Layout::Packing::Innermost));
+  const View& weights = cast(binder, binder.input(1), type);
+  ConvolutionTask task{&out,
+                       image,
+                       &binder.conform(weights, {order_on_device(1, weights.shape), Layout::Packing::Dense}),
+                       window_.window(node.shape(0), spatial_dims(node.shape(1))),
+                       groups_,
+                       tail,
+                       accuracy_};
+  if (task.window.rank() == 1) add_axis_of_one(binder, task);
+  const StepNote note{
+      "", 2.0 * static_cast<double>(element_count(out.shape)) * static_cast<double>(element_count(weights.shape, 1))};
+  if (out.type == type && binder.has_kernel_for(task)) return binder.add_task(std::move(task), note);
+  add_dense_convolution(binder, std::move(task), note);
 }
 
 void add_convolution(Registry& registry) {

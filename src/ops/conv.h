@@ -15,7 +15,7 @@ class Conv final : public Product {
 
   OperatorPtr prepare(Preparation& preparation) const override;
   bool runs_on_devices(const Inputs& inputs, size_t output_count) const override;
-  Axes order_on_device(size_t input, size_t rank) const override;
+  Axes order_on_device(size_t input, const Shape& shape) const override;
 
  private:
   struct Filters {

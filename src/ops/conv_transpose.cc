@@ -80,7 +80,19 @@ class ConvTranspose final : public Operator {
     return prepared;
   }
 
+  bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const override { return true; }
+
+  /// Taps, then outputs, then inputs.
+  Axes order_on_device(size_t input, const Shape& shape) const override {
+    Axes order = row_major_order(shape.size());
+    if (input != 1 || shape.size() < 2) return order;
+    std::swap(order[0], order[1]);
+    std::rotate(order.begin(), order.begin() + 2, order.end());
+    return order;
+  }
+
   void bind(Binder& binder) const override {
+    if (binder.is_on_device()) return bind_on_device(binder);
     const Inference& node = binder.node();
     const size_t rank = node.rank(0);
     const Dims kernel = spatial_dims(node.shape(1));
@@ -139,6 +151,61 @@ class ConvTranspose final : public Operator {
                                            : output_shape_[output_shape_.size() - kernel.size() + index];
     const Dim excess = max(full - size, 0);
     return {window_.auto_pad() == AutoPad::SameUpper ? floor_div(excess, 2) : ceil_div(excess, 2), size};
+  }
+
+  /// From the output to the input.
+  Window spreading_window(const Inputs& node) const {
+    const Dims kernel = spatial_dims(node.shape(1));
+    Window window{to_shape(kernel), {}, {}, {}, to_shape(spatial_dims(node.shape(0)))};
+    for (size_t index = 0; index < kernel.size(); ++index) {
+      window.strides.push_back(window_.axis(index, kernel).stride);
+      window.dilations.push_back(window_.axis(index, kernel).dilation);
+      window.pads.push_back(crop(index, node.shape(0), kernel).start.number());
+    }
+    return window;
+  }
+
+  /// Each tap is a product of matrices, which makes an image of the input's size.
+  void bind_on_device(Binder& binder) const {
+    const Window window = spreading_window(binder.node());
+    const Layout pixels = channels_last(window.rank() + 2, Layout::Packing::Rows);
+    const View& x = binder.input(0, pixels);
+    const View& weights =
+        binder.input(1, {order_on_device(1, to_shape(binder.node().shape(1))), Layout::Packing::Dense});
+    const View& out = binder.output(0, pixels);
+    const bool has_one_tap_a_pixel = covers_once(window, out);
+
+    Shape image = x.shape;
+    image[1] = out.shape[1];
+    const int64_t taps = window.tap_count();
+    const int64_t rows = element_count(image) / image[1];
+    const int64_t inputs = x.shape[1] / groups_;
+    const int64_t outputs = weights.shape[1];
+    const View& images =
+        binder.temporary(has_one_tap_a_pixel ? out.type : DataType::Float32, {taps, rows, groups_, outputs});
+    add_matrix_task(
+        binder, binder.transpose(images, {0, 2, 1, 3}),
+        binder.view(x, {groups_, rows, inputs}, {inputs, row_stride(x.shape, x.strides, pixels.order).value(), 1}),
+        binder.view(weights, {taps, groups_, inputs, outputs}, {outputs * x.shape[1], inputs, 1, x.shape[1]}),
+        Accuracy::Direct);
+    const auto of_tap = [&](int64_t tap) -> const View& {
+      return binder.view(images, image, dense_strides(image, pixels.order), tap * element_count(image));
+    };
+
+    Tail tail;
+    if (binder.node().has(2)) tail.then(program_of({Opcode::Add}, 2), {&channel_bias(binder)});
+    if (!has_one_tap_a_pixel)
+      return add_tail_step(binder, out, bind_overlapping_taps(binder, out.shape, pixels.order, window, of_tap), tail);
+    for (int64_t tap = 0; tap < taps; ++tap)
+      add_tail_step(binder, view_of_tap(binder, out, window, tap), of_tap(tap), tail);
+  }
+
+  static bool covers_once(const Window& window, const View& out) {
+    for (size_t axis = 0; axis < window.rank(); ++axis) {
+      if (window.dilations[axis] != 1 || window.pads[axis] != 0 || window.reach(axis) != out.shape[axis + 2])
+        return false;
+    }
+    return window.kernel == window.strides;
   }
 
   /// Those that have taps.
@@ -220,7 +287,7 @@ class ConvTranspose final : public Operator {
 }  // namespace
 
 void add_transposed_convolution(Registry& registry) {
-  registry.add<ConvTranspose>("ConvTranspose", {2, 3}).otherwise(conv_transpose_by_columns).is_composed_on_devices();
+  registry.add<ConvTranspose>("ConvTranspose", {2, 3}).otherwise(conv_transpose_by_columns);
 }
 
 }  // namespace ortolan

@@ -37,7 +37,7 @@ void add_map_step(Binder& binder, MapKernel kernel, Coefficients coefficients, c
 }
 
 void add_accumulation_step(Binder& binder, const View& sums, const View& more) {
-  if (sums.type == DataType::Float32)
+  if (sums.type != DataType::Float64)
     return add_program_step(binder, program_of({Opcode::Add}, 2), sums, {&sums, &more});
   add_map_step(binder, map_kernel<std::plus<>, double, double, double>, {}, sums, {&sums, &more});
 }
@@ -91,6 +91,13 @@ void Elementwise::bind(Binder& binder) const {
     Shape shape = inputs[1]->shape;
     shape.resize(shape.size() + added, 1);
     inputs[1] = &binder.reshape(*inputs[1], shape);
+  }
+
+  // Tasks read narrow floats as they read float32.
+  if (binder.is_on_device() && as_primitive(node) == PrimitiveTask::Kind::Cast) {
+    const DataType to = node.output().type;
+    if (inputs[0]->type == to || (to == DataType::Float32 && is_narrow_float(inputs[0]->type)))
+      return binder.set_output(0, *inputs[0]);
   }
 
   const Shape shape = binder.output_shape();

@@ -52,6 +52,11 @@ class MatrixProduct : public Product {
   Cost cost() const override { return Cost::Product; }
   bool runs_on_devices(const Inputs& /*inputs*/, size_t /*output_count*/) const override { return true; }
 
+  /// Tensor cores read both operands along the depth.
+  Axes order_on_device(size_t input, const Shape& shape) const override {
+    return input == 1 && shape.size() == 2 && !transposes_b_ ? Axes{1, 0} : row_major_order(shape.size());
+  }
+
   OperatorPtr prepare(Preparation& preparation) const override {
     const Inputs& inputs = preparation.inputs();
     if (!preparation.can_pack(1) || !accepts_rank(inputs.rank(1))) return nullptr;

@@ -204,6 +204,7 @@ class AveragePool final : public SumPool {
       : SumPool(attributes), counts_padding_(attributes.flag("count_include_pad")) {}
 
   void bind(Binder& binder) const override {
+    if (binder.is_on_device()) return bind_on_device(binder);
     const View& sums = bind_sums(binder);
     const Views operands{&sums, &cast(binder, binder.constant(divisors(binder.node())), sums.type)};
     if (sums.type == DataType::Float32) return add_program_step(binder, program_of({Opcode::Div}, 2), sums, operands);
@@ -211,6 +212,16 @@ class AveragePool final : public SumPool {
   }
 
  private:
+  /// The output may be of narrow floats, which the sums would overflow.
+  void bind_on_device(Binder& binder) const {
+    const View& x = binder.input(0);
+    const Layout pixels = channels_last(x.rank(), Layout::Packing::Any);
+    const View& sums = binder.temporary(DataType::Float32, binder.output_shape(), pixels.order);
+    binder.add_task(PoolTask{Reduction::Sum, &sums, &x, window(binder.node()).without_idle_taps(x)});
+    add_program_step(binder, program_of({Opcode::Div}, 2), binder.output(0, pixels),
+                     {&sums, &binder.constant(divisors(binder.node()))});
+  }
+
   /// How many taps each output pixel has. Declared padding may count, but never the overhang of ceil_mode.
   Tensor divisors(const Inputs& inputs) const {
     const Window geometry = window(inputs);

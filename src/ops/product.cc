@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/cast.h"
 #include "ops/columns.h"
 
 namespace ortolan {
@@ -35,15 +36,28 @@ void add_matrix_task(Binder& binder, const View& out, const View& left, const Vi
   if (element_count(out.shape) == 0) return;
   if (left.shape.back() == 0) return add_empty_product(binder, out, tail);
   const double flops = 2.0 * static_cast<double>(element_count(out.shape)) * static_cast<double>(left.shape.back());
-  binder.add_task(ProductTask{&out, &as_operand(binder, left, out), &as_operand(binder, right, out), std::move(tail),
-                              accuracy == Accuracy::BFloat16},
-                  {"", flops});
+  const DataType type = common_type(out, left, right);
+  const View& a = as_operand(binder, cast(binder, left, type), out);
+  const View& b = as_operand(binder, cast(binder, right, type), out);
+  if (out.type == type) return binder.add_task(ProductTask{&out, &a, &b, std::move(tail), accuracy}, {"", flops});
+  const View& sums = binder.temporary(type, out.shape);
+  binder.add_task(ProductTask{&sums, &a, &b, {}, accuracy}, {"", flops});
+  add_tail_step(binder, out, sums, std::move(tail));
+}
+
+DataType common_type(const View& out, const View& left, const View& right) {
+  return left.type == out.type && right.type == out.type ? out.type : DataType::Float32;
+}
+
+void add_tail_step(Binder& binder, const View& out, const View& sums, Tail tail) {
+  if (tail.program.code.empty()) return binder.copy(out, sums);
+  tail.operands.insert(0, &sums);
+  add_program_step(binder, std::move(tail.program), out, tail.operands);
 }
 
 void add_empty_product(Binder& binder, const View& out, Tail tail) {
   fill_with_zeros(binder, out);
-  tail.operands.insert(0, &out);
-  if (!tail.program.code.empty()) add_program_step(binder, tail.program, out, tail.operands);
+  add_tail_step(binder, out, out, std::move(tail));
 }
 
 std::optional<ProductOutput::Matrix> ProductOutput::as_matrix(const View& view, Shape shape, Axes order,
@@ -134,10 +148,11 @@ void Product::bind(Binder& binder) const {
     tail.then(*follower_, operands);
   }
 
+  const Layout layout{order, columns ? Layout::Packing::Rows : Layout::Packing::Dense};
   if (shape == binder.output_shape() && binder.is_on_device())
-    return add_product_task(binder, binder.output(0, {order, Layout::Packing::Dense}), tail);
+    return add_product_task(binder, binder.output(0, layout), tail);
   if (shape == binder.output_shape() && ProductOutput::can_fuse(tail, shape, order, !columns)) {
-    const View& out = binder.output(0, {order, columns ? Layout::Packing::Rows : Layout::Packing::Dense});
+    const View& out = binder.output(0, layout);
     return bind_product(binder, shape, ProductOutput(out, order, !columns, tail, takes_factor()));
   }
 

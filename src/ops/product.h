@@ -73,7 +73,7 @@ class Product : public Operator {
 
   virtual void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const = 0;
 
-  /// For those that run on devices. `out` is dense, with its columns innermost.
+  /// For those that run on devices. `out` has evenly spaced rows.
   virtual void add_product_task(Binder& /*binder*/, const View& /*out*/, const Tail& /*tail*/) const {}
 
   /// What the operator's own rounding comes to for these weights, and for as many rows as the product has.
@@ -94,6 +94,12 @@ class Product : public Operator {
 /// which has contiguous rows.
 void add_matrix_task(Binder& binder, const View& out, const View& left, const View& right, Accuracy accuracy,
                      Tail tail = {});
+
+/// What a device multiplies: narrow floats only if all three are alike.
+DataType common_type(const View& out, const View& left, const View& right);
+
+/// `out` = `tail` of `sums`, which may be `out` itself.
+void add_tail_step(Binder& binder, const View& out, const View& sums, Tail tail);
 
 /// `tail` of a product that has no terms to sum.
 void add_empty_product(Binder& binder, const View& out, Tail tail);

@@ -99,7 +99,7 @@ void add_weighted_sum(Binder& binder, const View& out, const View& x, size_t axi
   }
   Shape shape = out.shape;
   shape.insert(axis + 1, samples.taps);
-  const View& taps = binder.temporary(x.type, shape);
+  const View& taps = binder.temporary(DataType::Float32, shape);
   add_gather_task(binder, taps, x, axis, binder.constant(Tensor(table, indices)));
 
   Shape along = table;
@@ -257,7 +257,8 @@ class Resize final : public Operator {
     for (const auto& entry : samples) {
       Shape shape = x->shape;
       shape[entry.first] = out.shape[entry.first];
-      const View& next = &entry == &samples.back() ? out : binder.temporary(out.type, shape, memory_order(given));
+      const DataType type = resampling_.is_nearest() ? out.type : DataType::Float32;
+      const View& next = &entry == &samples.back() ? out : binder.temporary(type, shape, memory_order(given));
       if (resampling_.is_nearest()) {
         add_gather_task(binder, next, *x, entry.first, binder.constant(tensor_of(entry.second.indices)));
       } else {

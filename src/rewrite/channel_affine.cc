@@ -25,6 +25,7 @@ std::optional<Reals> per_channel(const Value& constant, const Dims& weights) {
 Value& scaled_weights(Graph& graph, const Value& weights, Reals factors) {
   Value& scaled = graph.add_value(weights.name);
   scaled.info = weights.info.without_symbols();
+  scaled.narrow_type = weights.narrow_type;
   scaled.read_data = [data = weights.info.data, read = weights.read_data, factors = std::move(factors)] {
     Tensor tensor = (data ? data : read()).clone();
     const std::span<float> values = tensor.mutable_values<float>();
@@ -68,6 +69,7 @@ void fold_into_convolutions(Graph& graph) {
     for (int64_t i = 0; i < channels; ++i) biases[i] = scales ? biases[i] * (*operand)[i] : biases[i] + (*operand)[i];
     inputs.resize(3);
     inputs[2] = &graph.add_constant("a constant", bias);
+    inputs[2]->narrow_type = inputs[1]->narrow_type;
     if (scales) inputs[1] = &scaled_weights(graph, *inputs[1], std::move(*operand));
 
     is_scaled[node.output().id] = scales || is_scaled[producer.output().id];

@@ -79,6 +79,7 @@ void Context::release_spare_memory(size_t needed_bytes) {
   constexpr size_t kSpareBytes = 16 << 20;
   constexpr int kPatience = 8;
   results_.clear();
+  if (device_) device_->release_spare_memory();
   small_runs_ = arena_.bytes > 2 * needed_bytes + kSpareBytes ? small_runs_ + 1 : 0;
   if (small_runs_ >= kPatience) arena_ = {};
 }

@@ -31,14 +31,17 @@ void DeviceContext::launch_steps(Segment& segment, const StepObserver& observer)
   state.replay();
 }
 
-Tensor DeviceContext::new_output(const Segment::Output& output, bool keeps_outputs_on_device) const {
+Tensor DeviceContext::new_output(const Segment::Output& output, bool keeps_outputs_on_device) {
   const Plan::Usage& usage = plan_.usage(*output.value);
   const bool is_result = usage.last_reader == plan_.nodes().size();
   const bool goes_to_host = usage.is_read_on_host || (is_result && !keeps_outputs_on_device) ||
                             element_count(output.shape) <= kMostFollowedElements;
   const DataType type = output.value->info.type;
-  return goes_to_host ? Tensor::uninitialized(type, output.shape)
-                      : uninitialized_on(*plan_.accelerator(), type, output.shape);
+  if (goes_to_host) return Tensor::uninitialized(type, output.shape);
+  const Accelerator& accelerator = *plan_.accelerator();
+  const Memory memory = results_.allocate(checked_byte_count(type, output.shape),
+                                          [&](size_t bytes) { return accelerator.allocate(bytes); });
+  return Tensor::wrap_buffer(type, output.shape, memory.get(), memory, accelerator.device());
 }
 
 void DeviceContext::run(Segment& segment, LiveTensors& live, bool keeps_outputs_on_device,

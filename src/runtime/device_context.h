@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/recycler.h"
 #include "runtime/segment.h"
 
 namespace ortolan {
@@ -18,14 +19,17 @@ class DeviceContext {
   /// Copies in, runs the steps, copies out and waits. A tensor in `live` that fits an output gets that.
   void run(Segment& segment, LiveTensors& live, bool keeps_outputs_on_device, const StepObserver& observer);
 
+  void release_spare_memory() { results_.clear(); }
+
  private:
   void provide_arena(Segment& segment, const LiveTensors& live);
   void launch_steps(Segment& segment, const StepObserver& observer) const;
-  Tensor new_output(const Segment::Output& output, bool keeps_outputs_on_device) const;
+  Tensor new_output(const Segment::Output& output, bool keeps_outputs_on_device);
 
   const Plan& plan_;
   std::unique_ptr<DeviceQueue> queue_;
   Arena arena_;
+  Recycler results_;
 };
 
 }  // namespace ortolan

@@ -47,7 +47,8 @@ Tensor copy_to_host(const Accelerator& accelerator, const Tensor& tensor) {
   return filled_from(accelerator, Tensor::uninitialized(tensor.type(), tensor.shape()), tensor);
 }
 
-Tensor upload_in_order(const Accelerator& accelerator, const Tensor& weight, const Axes& order) {
+Tensor upload_in_order(const Accelerator& accelerator, const Tensor& given, DataType type, const Axes& order) {
+  const Tensor weight = given.type() == type ? given : given.cast(type);
   const Tensor turned = Tensor::wrap(weight.type(), permute(weight.shape(), order), permute(weight.strides(), order),
                                      weight.data(), nullptr);
   const Tensor copy = copy_to_device(accelerator, turned);

@@ -14,6 +14,6 @@ Tensor copy_to_device(const Accelerator& accelerator, const Tensor& tensor);
 Tensor copy_to_host(const Accelerator& accelerator, const Tensor& tensor);
 
 /// A copy of a weight that lies in `order`.
-Tensor upload_in_order(const Accelerator& accelerator, const Tensor& weight, const Axes& order);
+Tensor upload_in_order(const Accelerator& accelerator, const Tensor& weight, DataType type, const Axes& order);
 
 }  // namespace ortolan

@@ -23,7 +23,7 @@ Plan::Plan(Graph graph, const Setting& setting) : graph_(std::move(graph)), sett
     inner.accelerator = nullptr;
     return std::make_shared<Runner>(std::move(body), inner);
   };
-  Lowering lowering(graph_, {standard_operators(), compile, setting.is_subgraph, accelerator() != nullptr});
+  Lowering lowering(graph_, {standard_operators(), compile, setting.is_subgraph});
   if (setting.rewrites) {
     written_nodes_ = rewrite(lowering, setting.precision, setting.threads);
   } else {
@@ -49,15 +49,19 @@ void Plan::place_on_device() {
   }
 }
 
+DataType Plan::type_on_device(const Value& value) const {
+  return rewrites() ? value.narrow_type.value_or(value.info.type) : value.info.type;
+}
+
 void Plan::upload_weights() {
   std::map<std::pair<const Value*, std::vector<size_t>>, Tensor> copies;
   for (const Node* node : nodes_) {
     for (size_t index = 0; runs_on_device(*node) && index < node->inputs.size(); ++index) {
       const Value* weight = node->inputs[index];
       if (weight == nullptr || !usage(*weight).is_constant) continue;
-      const Axes order = node->op->order_on_device(index, weight->info.data.rank());
+      const Axes order = node->op->order_on_device(index, weight->info.data.shape());
       Tensor& copy = copies[{weight, {order.begin(), order.end()}}];
-      if (!copy) copy = upload_in_order(*accelerator(), weight->info.data, order);
+      if (!copy) copy = upload_in_order(*accelerator(), weight->info.data, type_on_device(*weight), order);
       device_weights_[{node, index}] = copy;
     }
   }

@@ -46,6 +46,9 @@ class Plan {
   const Accelerator* accelerator() const { return setting_.accelerator.get(); }
   bool runs_on_device(const Node& node) const { return usage(node.output()).is_made_on_device; }
 
+  /// How a device holds the value: as the model's narrow floats, where it has those and rewrites are on.
+  DataType type_on_device(const Value& value) const;
+
   /// The device's copy of a constant input of a node that runs there.
   const Tensor& device_weight(const Node& node, size_t input) const { return device_weights_.at({&node, input}); }
 

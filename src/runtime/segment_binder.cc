@@ -1,4 +1,6 @@
 // The second half of binding: a place in memory for every value, and the steps that compute them.
+#include <bit>
+
 #include "base/budget.h"
 #include "runtime/arena_plan.h"
 #include "runtime/devices.h"
@@ -67,7 +69,8 @@ class SegmentBinder final : public Binder {
   const View& view(const View& base, Shape shape, Strides strides, int64_t offset) override {
     const PlacedView& placed = placement(base);
     const int64_t bytes = offset * static_cast<int64_t>(size_of(base.type));
-    std::byte* data = placed.buffer == PlacedView::kConstant ? base.data + bytes : nullptr;
+    const bool has_address = placed.buffer == PlacedView::kConstant || is_on_device();
+    auto* data = has_address ? std::bit_cast<std::byte*>(std::bit_cast<intptr_t>(base.data) + bytes) : nullptr;
     return add_view({data, base.type, std::move(shape), std::move(strides)}, placed.buffer, placed.offset + bytes);
   }
 
@@ -77,6 +80,8 @@ class SegmentBinder final : public Binder {
   }
 
   bool is_on_device() const override { return segment_.device.has_value(); }
+
+  bool has_kernel_for(const Task& task) const override { return segment_.device.value().queue->has_kernel_for(task); }
 
   void add_task(Task&& task, StepNote note) override {
     Segment::DeviceState& device = segment_.device.value();
@@ -213,17 +218,18 @@ class SegmentBinder final : public Binder {
     SegmentShapes::Slot& slot = shapes_.slot(value);
     if (slot.view != nullptr) return view_of_value(value);
     const Shape shape = to_shape(*slot.info.shape);
+    const DataType type = is_on_device() ? plan_.type_on_device(value) : slot.info.type;
     if (leaves_segment(value) && layout.admits(shape, dense_strides(shape))) {
-      return *(slot.view = &Binder::temporary(slot.info.type, shape));
+      return *(slot.view = &Binder::temporary(type, shape));
     }
     const Node* joiner = plan_.usage(value).joiner;
     if (joiner != nullptr && join_depth > 0 && element_count(shape) > 0 && shapes_.computes_in_run(joiner->output())) {
       const View& whole = place(joiner->output(), {layout.order, Layout::Packing::Any}, join_depth - 1);
       const size_t axis = joiner->op->joined_axis(shape.size());
-      if (layout.admits(shape, whole.strides))
+      if (whole.type == type && layout.admits(shape, whole.strides))
         return *(slot.view = &slice(whole, axis, start_in_joiner(value, axis), shape[axis]));
     }
-    return *(slot.view = &temporary(slot.info.type, shape, layout.order));
+    return *(slot.view = &temporary(type, shape, layout.order));
   }
 
   int64_t start_in_joiner(const Value& value, size_t axis) {
@@ -257,7 +263,11 @@ class SegmentBinder final : public Binder {
     const TensorInfo& info = shapes_.slot(value).info;
     Segment::Output output{&value, to_shape(*info.shape), nullptr, info.data};
     if (!output.known) {
-      output.view = &conform(view_of_value(value), Layout::dense(output.shape.size()));
+      const View& stored = view_of_value(value);
+      const bool is_ready =
+          stored.type == info.type && Layout::dense(stored.rank()).admits(stored.shape, stored.strides);
+      output.view = is_ready ? &stored : &Binder::temporary(info.type, output.shape);
+      copy(*output.view, stored);
       const size_t buffer = placement(*output.view).buffer;
       if (buffer != PlacedView::kConstant) kept_buffers_.push_back(buffer);
     }

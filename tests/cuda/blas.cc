@@ -40,28 +40,33 @@ cublasStatus_t set(const void* handle, int attribute, const void* value, size_t 
   return CUBLAS_STATUS_SUCCESS;
 }
 
+Reals::Type type_of(const Description& layout) {
+  const int64_t type = layout.at(CUBLASLT_MATRIX_LAYOUT_TYPE);
+  return type == CUDA_R_32F ? Reals::Type::Float32 : type == CUDA_R_16F ? Reals::Type::Float16 : Reals::Type::BFloat16;
+}
+
 /// A run of matrices that lie by columns, perhaps read transposed.
 struct Operand {
   Operand(const void* memory, const Description& layout, bool is_transposed)
-      : data(static_cast<float*>(const_cast<void*>(memory))),
+      : elements{memory, type_of(layout)},
         rows(layout.at(CUBLASLT_MATRIX_LAYOUT_ROWS)),
         columns(layout.at(CUBLASLT_MATRIX_LAYOUT_COLS)),
         column_stride(layout.at(CUBLASLT_MATRIX_LAYOUT_LD)),
         count(layout.at(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 1)),
         stride(layout.at(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET)) {
     expect(rows > 0 && columns > 0 && column_stride >= rows && stride >= 0, "a valid layout");
-    expect(is_on_device(data, (&at(count - 1, rows - 1, columns - 1) + 1 - data) * sizeof(float)),
-           "a matrix on the device");
+    expect(elements.is_on_device(index_of(count - 1, rows - 1, columns - 1) + 1), "a matrix on the device");
     if (!is_transposed) return;
     std::swap(rows, columns);
     std::swap(row_stride, column_stride);
   }
 
-  float& at(int64_t matrix, int64_t row, int64_t column) const {
-    return data[matrix * stride + row * row_stride + column * column_stride];
+  int64_t index_of(int64_t matrix, int64_t row, int64_t column) const {
+    return matrix * stride + row * row_stride + column * column_stride;
   }
+  float at(int64_t matrix, int64_t row, int64_t column) const { return elements[index_of(matrix, row, column)]; }
 
-  float* data;
+  Reals elements;
   int64_t rows;
   int64_t columns;
   int64_t row_stride = 1;
@@ -99,9 +104,10 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t product, cubl
   return set(product, attribute, value, size, attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER);
 }
 
-cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType /*type*/, uint64_t rows,
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
                                           uint64_t columns, int64_t distance) {
-  return create(layout, {{{CUBLASLT_MATRIX_LAYOUT_ROWS, rows},
+  return create(layout, {{{CUBLASLT_MATRIX_LAYOUT_TYPE, type},
+                          {CUBLASLT_MATRIX_LAYOUT_ROWS, rows},
                           {CUBLASLT_MATRIX_LAYOUT_COLS, columns},
                           {CUBLASLT_MATRIX_LAYOUT_LD, distance}}});
 }
@@ -160,10 +166,10 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
   expect(is_on_device(workspace, workspace_bytes), "a workspace on the device");
   const uint64_t* alignment = method->data;
   for (const Operand& operand : {a, b, c, d})
-    expect(reinterpret_cast<uintptr_t>(operand.data) % *alignment++ == 0, "the promised alignment");
+    expect(reinterpret_cast<uintptr_t>(operand.elements.data) % *alignment++ == 0, "the promised alignment");
   const bool has_bias = settings.at(CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_BIAS;
-  const auto* bias = std::bit_cast<const float*>(settings.at(CUBLASLT_MATMUL_DESC_BIAS_POINTER));
-  expect(!has_bias || is_on_device(bias, d.rows * sizeof(float)), "a bias on the device");
+  const Reals bias{std::bit_cast<const void*>(settings.at(CUBLASLT_MATMUL_DESC_BIAS_POINTER)), d.elements.type};
+  expect(!has_bias || bias.is_on_device(d.rows), "a bias on the device");
 
   submit(stream, [=, factor = *static_cast<const float*>(alpha), c_factor = *static_cast<const float*>(beta)] {
     std::vector<double> sums;
@@ -176,7 +182,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
       }
       for (int64_t row = 0; row < d.rows; ++row) {
         const float addend = c_factor != 0 ? c_factor * c.at(matrix, row, column) : 0;
-        d.at(matrix, row, column) = factor * static_cast<float>(sums[row]) + addend + (has_bias ? bias[row] : 0);
+        d.elements.set(d.index_of(matrix, row, column),
+                       factor * static_cast<float>(sums[row]) + addend + (has_bias ? bias[row] : 0));
       }
     }
   });

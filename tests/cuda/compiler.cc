@@ -9,12 +9,15 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <regex>
 #include <string>
 
 #include "machine.h"
 
 struct _nvrtcProgram {
   std::string source;
+  std::vector<const char*> headers;
+  std::vector<const char*> names;
   std::string log;
   std::string library;
 };
@@ -32,8 +35,9 @@ nvrtcResult compile_for_device(_nvrtcProgram& program, int option_count, const c
   std::vector<const char*> all(options, options + option_count);
   if (CUDA_VERSION >= 12090) all.push_back("--no-cache");  // Its cache is in the driver, which is us.
   nvrtcProgram handle = nullptr;
-  real<decltype(nvrtcCreateProgram)>("nvrtcCreateProgram")(&handle, program.source.c_str(), "kernel.cu", 0, nullptr,
-                                                           nullptr);
+  real<decltype(nvrtcCreateProgram)>("nvrtcCreateProgram")(&handle, program.source.c_str(), "kernel.cu",
+                                                           static_cast<int>(program.names.size()),
+                                                           program.headers.data(), program.names.data());
   const nvrtcResult status =
       real<decltype(nvrtcCompileProgram)>("nvrtcCompileProgram")(handle, static_cast<int>(all.size()), all.data());
   size_t size = 0;
@@ -56,12 +60,13 @@ bool succeeds(std::vector<std::string> command) {
 
 void compile_for_host(const _nvrtcProgram& program) {
   const std::string draft = program.library + std::to_string(getpid());
-  const bool has_warps = program.source.find("for_each_place<32>") != std::string::npos;
-  std::ofstream(draft + ".cc") << "#include \"" HOST_PRELUDE "\"\n"
-                               << program.source << "\n#define AFTER_KERNEL\n#include \"" HOST_PRELUDE "\"\n"
-                               << "extern \"C\" const bool kHasWarps = " << has_warps << ";\n";
-  const bool compiles = succeeds(
-      {HOST_COMPILER, "-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-Wl,-Bsymbolic", draft + ".cc", "-o", draft});
+  std::smatch name;
+  std::regex_search(program.source, name, std::regex(R"((\w+)\(const __grid_constant__)"));
+  std::ofstream(draft + ".cc") << program.source << "\nextern \"C\" const Kernel kKernel = kernel_of<" << name[1]
+                               << ">();\n";
+  const bool compiles =
+      succeeds({HOST_COMPILER, "-std=c++17", "-O1", "-march=native", "-ffp-contract=off", "-w", "-shared", "-fPIC",
+                "-Wl,-Bsymbolic", "-I", HOST_HEADERS, "-I", DEVICE_HEADERS, draft + ".cc", "-o", draft});
   emulator::expect(compiles, "a kernel that the host can compile");
   std::filesystem::remove(draft + ".cc");
   std::filesystem::rename(draft, program.library);
@@ -73,11 +78,17 @@ const char* nvrtcGetErrorString(nvrtcResult /*status*/) {
   return "an emulated error";
 }
 
-nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* /*name*/, int /*count*/,
-                               const char* const* /*headers*/, const char* const* /*names*/) {
-  const std::string version = std::to_string(std::filesystem::last_write_time(HOST_PRELUDE).time_since_epoch().count());
-  *program = new _nvrtcProgram{source, "",
-                               FOLDER "/kernel-" + std::to_string(std::hash<std::string>()(source + version)) + ".so"};
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* /*name*/, int count,
+                               const char* const* headers, const char* const* names) {
+  std::string identity = source;
+  for (int index = 0; index < count; ++index) identity += headers[index];
+  for (const auto& file : std::filesystem::directory_iterator(HOST_HEADERS))
+    identity += std::to_string(file.last_write_time().time_since_epoch().count());
+  *program = new _nvrtcProgram{source,
+                               {headers, headers + count},
+                               {names, names + count},
+                               "",
+                               FOLDER "/kernel-" + std::to_string(std::hash<std::string>()(identity)) + ".so"};
   return NVRTC_SUCCESS;
 }
 

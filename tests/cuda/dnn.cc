@@ -1,8 +1,6 @@
 #include <cudnn.h>
 
 #include <array>
-#include <functional>
-#include <numeric>
 
 #include "machine.h"
 
@@ -20,19 +18,24 @@ Triple triple_of(const int* values, int count, int64_t otherwise) {
 /// Dense and channels-last, which is all that is emulated.
 struct Pixels {
   int64_t pixel_count() const { return size[0] * size[1] * size[2]; }
-  size_t bytes() const { return count * channels * pixel_count() * sizeof(float); }
+  int64_t element_count() const { return count * channels * pixel_count(); }
   Triple position_of(int64_t pixel) const {
     return {pixel / size[2] / size[1] % size[0], pixel / size[2] % size[1], pixel % size[2]};
   }
 
+  Reals::Type type;
   int64_t count;
   int64_t channels;
   Triple size;
 };
 
-Pixels pixels_of(int rank, const int* sizes) {
+Pixels pixels_of(cudnnDataType_t type, int rank, const int* sizes) {
   expect(rank == 4 || rank == 5, "two or three spatial axes");
-  return {sizes[0], sizes[1], triple_of(sizes + 2, rank - 2, 1)};
+  using enum Reals::Type;
+  return {type == CUDNN_DATA_FLOAT  ? Float32
+          : type == CUDNN_DATA_HALF ? Float16
+                                    : BFloat16,
+          sizes[0], sizes[1], triple_of(sizes + 2, rank - 2, 1)};
 }
 
 template <class Object>
@@ -55,7 +58,6 @@ struct cudnnContext {
 
 struct cudnnTensorStruct : Pixels {};
 struct cudnnFilterStruct : Pixels {};
-struct cudnnActivationStruct {};
 
 struct cudnnConvolutionStruct {
   Triple pads;
@@ -76,36 +78,38 @@ struct Convolution {
           image.size[axis] + 2 * window.pads[axis] - (filter.size[axis] - 1) * window.dilations[axis] - 1;
       expect(room >= 0 && out.size[axis] == room / window.strides[axis] + 1, "sizes that fit");
     }
-    expect(is_on_device(x, image.bytes()) && is_on_device(weights, filter.bytes()) && is_on_device(y, out.bytes()),
+    expect(x.is_on_device(image.element_count()) && weights.is_on_device(filter.element_count()) &&
+               y.is_on_device(out.element_count()),
            "tensors on the device");
   }
 
-  /// The channels that a tap of an output pixel reads, or null in the padding.
-  const float* under_tap(int64_t pixel, int64_t tap) const {
+  /// Where the channels start that a tap of an output pixel reads, or -1 in the padding.
+  int64_t under_tap(int64_t pixel, int64_t tap) const {
     int64_t place = pixel / out.pixel_count();
     for (size_t axis = 0; axis < 3; ++axis) {
       const int64_t at = out.position_of(pixel)[axis] * window.strides[axis] - window.pads[axis] +
                          filter.position_of(tap)[axis] * window.dilations[axis];
-      if (at < 0 || at >= image.size[axis]) return nullptr;
+      if (at < 0 || at >= image.size[axis]) return -1;
       place = place * image.size[axis] + at;
     }
-    return x + place * image.channels;
+    return place * image.channels;
   }
 
-  void run(const std::function<float(float sum, int64_t index)>& finish) const {
+  void run() const {
     std::vector<double> sums;
     for (int64_t pixel = 0; pixel < out.count * out.pixel_count(); ++pixel) {
       sums.assign(out.channels, 0);
       for (int64_t tap = 0; tap < filter.pixel_count(); ++tap) {
-        const float* inputs = under_tap(pixel, tap);
-        for (int64_t channel = 0; inputs != nullptr && channel < out.channels; ++channel) {
-          const float* own = inputs + channel / (out.channels / window.groups) * filter.channels;
-          sums[channel] += std::transform_reduce(
-              own, own + filter.channels, weights + (channel * filter.pixel_count() + tap) * filter.channels, 0.0f);
+        const int64_t inputs = under_tap(pixel, tap);
+        for (int64_t channel = 0; inputs >= 0 && channel < out.channels; ++channel) {
+          const int64_t own = inputs + channel / (out.channels / window.groups) * filter.channels;
+          const int64_t first_weight = (channel * filter.pixel_count() + tap) * filter.channels;
+          for (int64_t input = 0; input < filter.channels; ++input)
+            sums[channel] += x[own + input] * weights[first_weight + input];
         }
       }
       for (int64_t channel = 0, index = pixel * out.channels; channel < out.channels; ++channel, ++index)
-        y[index] = finish(static_cast<float>(sums[channel]), index);
+        y.set(index, static_cast<float>(sums[channel]));
     }
   }
 
@@ -113,9 +117,9 @@ struct Convolution {
   Pixels filter;
   Pixels out;
   cudnnConvolutionStruct window;
-  const float* x;
-  const float* weights;
-  float* y;
+  Reals x;
+  Reals weights;
+  Reals y;
 };
 
 const float* floats(const void* memory) {
@@ -152,30 +156,24 @@ cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t* win
 cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t window) {
   return destroy_object(window);
 }
-cudnnStatus_t cudnnCreateActivationDescriptor(cudnnActivationDescriptor_t* activation) {
-  return create_object(activation);
-}
-cudnnStatus_t cudnnDestroyActivationDescriptor(cudnnActivationDescriptor_t activation) {
-  return destroy_object(activation);
-}
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
   handle->stream = stream;
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensor, cudnnDataType_t /*type*/, int rank,
+cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensor, cudnnDataType_t type, int rank,
                                          const int sizes[], const int strides[]) {
-  *tensor = {pixels_of(rank, sizes)};
+  *tensor = {pixels_of(type, rank, sizes)};
   expect(strides[1] == 1 && strides[rank - 1] == sizes[1] && strides[0] == tensor->channels * tensor->pixel_count(),
          "channels last");
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t filter, cudnnDataType_t /*type*/,
+cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t filter, cudnnDataType_t type,
                                          cudnnTensorFormat_t format, int rank, const int sizes[]) {
   expect(format == CUDNN_TENSOR_NHWC, "channels last");
-  *filter = {pixels_of(rank, sizes)};
+  *filter = {pixels_of(type, rank, sizes)};
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -193,13 +191,7 @@ cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t window,
 }
 
 cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t /*window*/, cudnnMathType_t math) {
-  if (math != CUDNN_FMA_MATH) count("uses of TF32");
-  return CUDNN_STATUS_SUCCESS;
-}
-
-cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t /*activation*/, cudnnActivationMode_t mode,
-                                           cudnnNanPropagation_t nans, double /*ceiling*/) {
-  expect(mode == CUDNN_ACTIVATION_RELU && nans == CUDNN_PROPAGATE_NAN, "a ReLU that lets NaN pass");
+  if (math == CUDNN_DEFAULT_MATH) count("uses of TF32");
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -227,30 +219,11 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, c
                                       cudnnConvolutionDescriptor_t window, cudnnConvolutionFwdAlgo_t /*method*/,
                                       void* /*workspace*/, size_t /*bytes*/, const void* beta,
                                       cudnnTensorDescriptor_t out, void* y) {
-  const Convolution convolution{*image, *filter, *out, *window, floats(x), floats(weights), static_cast<float*>(y)};
+  const Convolution convolution{*image,        *filter, *out, *window, {x, image->type}, {weights, filter->type},
+                                {y, out->type}};
+  count("convolutions");
   convolution.check();
   expect(*floats(alpha) == 1 && *floats(beta) == 0, "no scaling");
-  submit(handle->stream, [=] { convolution.run([](float sum, int64_t) { return sum; }); });
-  return CUDNN_STATUS_SUCCESS;
-}
-
-/// It declines groups, so that the way without it is tested too.
-cudnnStatus_t cudnnConvolutionBiasActivationForward(
-    cudnnHandle_t handle, const void* /*alpha*/, cudnnTensorDescriptor_t image, const void* x,
-    cudnnFilterDescriptor_t filter, const void* weights, cudnnConvolutionDescriptor_t window,
-    cudnnConvolutionFwdAlgo_t /*method*/, void* /*workspace*/, size_t /*bytes*/, const void* z_factor,
-    cudnnTensorDescriptor_t z_layout, const void* z, cudnnTensorDescriptor_t bias_layout, const void* bias,
-    cudnnActivationDescriptor_t /*activation*/, cudnnTensorDescriptor_t out, void* y) {
-  if (window->groups > 1) return CUDNN_STATUS_NOT_SUPPORTED_SHAPE;
-  count("fused convolutions");
-  const Convolution convolution{*image, *filter, *out, *window, floats(x), floats(weights), static_cast<float*>(y)};
-  convolution.check();
-  expect(is_on_device(z, z_layout->bytes()) && is_on_device(bias, bias_layout->bytes()), "addends on the device");
-  const auto finish = [=, factor = *floats(z_factor)](float sum, int64_t index) {
-    const float total =
-        sum + (factor != 0 ? factor * floats(z)[index] : 0) + floats(bias)[index % convolution.out.channels];
-    return total < 0 ? 0 : total;
-  };
-  submit(handle->stream, [=] { convolution.run(finish); });
+  submit(handle->stream, [=] { convolution.run(); });
   return CUDNN_STATUS_SUCCESS;
 }

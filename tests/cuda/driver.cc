@@ -2,10 +2,13 @@
 
 #include <bit>
 #include <cstring>
+#include <map>
+#include <span>
 #include <string>
 #include <utility>
 
 #include "machine.h"
+#include "threads.h"
 
 using namespace emulator;
 
@@ -16,6 +19,8 @@ struct CUgraph_st {
 struct CUgraphExec_st : CUgraph_st {};
 
 namespace {
+
+constexpr unsigned kMostSharedBytes = 227 << 10;
 
 thread_local bool thread_is_capturing = false;
 
@@ -49,11 +54,14 @@ CUresult cuDeviceGet(CUdevice* device, int index) {
   return CUDA_SUCCESS;
 }
 
-/// It is an H100 with one multiprocessor, so that small tensors make kernels loop.
+/// It is an H100 with few multiprocessors, so that small tensors make kernels loop and take large tiles.
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute name, CUdevice /*device*/) {
-  *value = name == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
-           : name == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT   ? 1
-                                                                : 0;
+  const std::map<CUdevice_attribute, int64_t> attributes{
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, setting("EMULATED_GENERATION", 9)},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, setting("EMULATED_MULTIPROCESSORS", 4)},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, kMostSharedBytes}};
+  *value = static_cast<int>(attributes.at(name));
   return CUDA_SUCCESS;
 }
 
@@ -161,23 +169,32 @@ CUresult cuModuleLoadData(CUmodule* module, const void* path) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  *function = reinterpret_cast<CUfunction>(module);
+  *function = static_cast<CUfunction>(dlsym(module, "kKernel"));
   return dlsym(module, name) != nullptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*grid_y*/, unsigned /*grid_z*/,
-                        unsigned threads, unsigned /*block_y*/, unsigned /*block_z*/, unsigned /*shared_bytes*/,
-                        CUstream stream, void** parameters, void** /*extra*/) {
+CUresult cuFuncSetAttribute(CUfunction /*function*/, CUfunction_attribute /*name*/, int /*value*/) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters, void** /*extra*/) {
   constexpr int kMostArgumentBytes = 4096;
+  constexpr unsigned kLargestCluster = 8;
   count("launches");
-  const int bytes = *static_cast<int*>(dlsym(function, "kArgumentBytes"));
-  expect(blocks > 0 && bytes <= kMostArgumentBytes, "a grid, and arguments that fit");
-  std::vector<void*> words(bytes / sizeof(void*));
-  std::memcpy(static_cast<void*>(words.data()), parameters[0], bytes);
-  for (int array = 0; array < *static_cast<int*>(dlsym(function, "kArrayCount")); ++array)
-    expect(words[array] == nullptr || is_on_device(words[array], 0), "arrays on the device");
-  auto* launch = reinterpret_cast<void (*)(const void*, unsigned, unsigned, bool)>(dlsym(function, "launch"));
-  const bool has_warps = *static_cast<bool*>(dlsym(function, "kHasWarps"));
-  submit(stream, [=] { launch(static_cast<const void*>(words.data()), blocks, threads, has_warps); });
+  const Kernel& kernel = *reinterpret_cast<const Kernel*>(function);
+  Grid grid{config->gridDimX, config->blockDimX, 1, config->sharedMemBytes};
+  for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) grid.blocks_per_cluster = attribute.value.clusterDim.x;
+  }
+  if (grid.blocks_per_cluster > 1) count("launches of clusters");
+  expect(grid.blocks > 0 && grid.blocks_per_cluster <= kLargestCluster && grid.blocks % grid.blocks_per_cluster == 0,
+         "a grid");
+  expect(kernel.argument_bytes <= kMostArgumentBytes && grid.shared_bytes <= kMostSharedBytes,
+         "arguments and shared memory that fit");
+  std::vector<void*> words(kernel.argument_bytes / sizeof(void*));
+  std::memcpy(static_cast<void*>(words.data()), parameters[0], kernel.argument_bytes);
+  for (const void* array : std::span(words).first(kernel.array_count))
+    expect(array == nullptr || is_on_device(array, 0), "arrays on the device");
+  submit(config->hStream, [=] { run_grid(grid, kernel, static_cast<const void*>(words.data())); });
   return CUDA_SUCCESS;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -78,6 +79,19 @@ bool is_on_device(const void* memory, size_t bytes) {
   if (next == state().allocations.begin()) return false;
   const auto& [start, size] = *std::prev(next);
   return first + bytes <= start + size;
+}
+
+float Reals::operator[](int64_t index) const {
+  if (type == Type::Float32) return static_cast<const float*>(data)[index];
+  if (type == Type::Float16) return static_cast<const _Float16*>(data)[index];
+  return std::bit_cast<float>(uint32_t{static_cast<const uint16_t*>(data)[index]} << 16);
+}
+
+void Reals::set(int64_t index, float value) const {
+  void* memory = const_cast<void*>(data);
+  if (type == Type::Float32) static_cast<float*>(memory)[index] = value;
+  if (type == Type::Float16) static_cast<_Float16*>(memory)[index] = static_cast<_Float16>(value);
+  if (type == Type::BFloat16) static_cast<uint16_t*>(memory)[index] = (std::bit_cast<uint32_t>(value) + 0x8000) >> 16;
 }
 
 void submit(CUstream stream, Work work) {

@@ -37,6 +37,19 @@ void release(void* memory);
 /// Whether the bytes lie within one allocation.
 bool is_on_device(const void* memory, size_t bytes);
 
+/// An array of float32, float16 or bfloat16.
+struct Reals {
+  enum class Type { Float32, Float16, BFloat16 };
+
+  size_t bytes(int64_t count) const { return count * (type == Type::Float32 ? 4 : 2); }
+  bool is_on_device(int64_t count) const { return emulator::is_on_device(data, bytes(count)); }
+  float operator[](int64_t index) const;
+  void set(int64_t index, float value) const;
+
+  const void* data;
+  Type type;
+};
+
 void submit(CUstream stream, Work work);
 void drain(CUstream stream);
 

@@ -67,15 +67,27 @@ def test_callers_run_at_once_and_all_memory_is_given_back(events):
     assert events("bytes in use") == 0
 
 
-def test_tf32_follows_the_provider_and_is_otherwise_off(events):
+def test_tf32_follows_the_provider_and_is_otherwise_off():
+    g = Graph()
+    x = g.input(np.full((64, 64), 1 + 2**-16, np.float32))
+    model = g.model(g.MatMul(x, np.eye(64, dtype=np.float32))).SerializeToString()
     options = ort.SessionOptions()
     options.add_session_config_entry("ortolan.device", "cuda")
-    feeds = {"x": floats(RNG, 1, 4, 8, 8)}
-    for quiet in [on_gpu(NETWORK), ort.InferenceSession(NETWORK.SerializeToString(), options)]:
-        quiet.run(None, feeds)
-        assert events("uses of TF32") == 0
-    ort.InferenceSession(NETWORK.SerializeToString(), providers=[CUDA]).run(None, feeds)
-    assert events("uses of TF32") == 3
+    sessions = [
+        ort.InferenceSession(model, options),
+        ort.InferenceSession(model, providers=[(CUDA, {"use_tf32": False})]),
+        ort.InferenceSession(model, providers=[CUDA]),
+    ]
+    assert [each.run(None, g.feeds)[0][0, 0] for each in sessions] == [1 + 2**-16, 1 + 2**-16, 1]
+
+
+def test_the_libraries_are_told_about_tf32(events):
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    for use_tf32, uses in [(False, 0), (True, 3)]:
+        gpu = ort.InferenceSession(NETWORK.SerializeToString(), options, [(CUDA, {"use_tf32": use_tf32})])
+        gpu.run(None, {"x": floats(RNG, 1, 4, 8, 8)})
+        assert events("uses of TF32") == uses
 
 
 def test_placement(tmp_path):

@@ -1,0 +1,134 @@
+#include "cuda/tiles.h"
+
+#include "base/fail.h"
+#include "base/types.h"
+#include "cuda/kernel_call.h"
+#include "cuda/tails.h"
+
+namespace ortolan::cuda {
+namespace {
+
+const Axes kChannelsLast{0, 2, 3, 1};
+
+int64_t rows_of(const TileTask& task) {
+  return element_count(task.out.shape) / task.out.shape[1];
+}
+
+int64_t steps_of(const TileTask& task) {
+  return ceil_div(element_count(task.weights.shape, 1) * size_of(task.weights.type), kStepBytes);
+}
+
+bool is_scattered(const TileTask& task) {
+  return !has_whole_packs(task.image, 1) || !has_whole_packs(task.weights, 1);
+}
+
+std::optional<TileTask> if_suitable(const Queue& queue, TileTask task) {
+  const bool suits = queue.gpu().is_hopper_or_newer() && task.convolution.accuracy != Accuracy::Direct &&
+                     has_short_offsets(task.out) && has_short_offsets(task.image) && has_short_offsets(task.weights) &&
+                     has_short_offsets(task.convolution.window) &&
+                     is_dense(task.weights.shape, task.weights.strides, kChannelsLast);
+  return suits ? std::optional(std::move(task)) : std::nullopt;
+}
+
+/// A stack of matrices as one line of pixels, if its rows are evenly spaced.
+std::optional<View> as_pixels(const View& stack) {
+  const std::optional<int64_t> stride = row_stride(stack.shape, stack.strides, row_major_order(stack.rank()));
+  if (!stride) return std::nullopt;
+  const Shape shape{1, stack.shape.back(), 1, element_count(stack.shape, 0, stack.rank() - 1)};
+  return View{stack.data, stack.type, shape, {0, stack.strides.back(), 0, *stride}};
+}
+
+int64_t shared_bytes(const Tiling& tiling, int64_t steps, size_t residual_bytes) {
+  const int64_t operands =
+      std::min<int64_t>(tiling.stages, steps) * (tiling.rows + tiling.columns) * padded_line(kStepBytes);
+  const size_t line = line_of_sums(tiling.columns) * sizeof(float) + tiling.columns * residual_bytes;
+  return std::max(operands, static_cast<int64_t>(tiling.rows * line));
+}
+
+KernelSource source_of(const Queue& queue, const TileTask& task, const Tiling& tiling) {
+  const DataType type = task.out.type;
+  const std::string body = text("multiply_tile<{}, {}, {}, {}, {}, {}, {}>(arguments);", type_in_kernels(type),
+                                queue.splits(type, task.convolution.accuracy), tiling.rows, tiling.columns,
+                                tiling.warps_down, tiling.stages, is_scattered(task));
+  return {"tiles", "tiles.cuh", "TileArguments", body, kBlockThreads, definition_of_activate()};
+}
+
+TileArguments arguments_of(const TileTask& task, const Tiling& tiling, const PlainTail& tail) {
+  const auto narrowed = [](int64_t number) { return static_cast<unsigned>(number); };
+  const Window& window = task.convolution.window;
+  const auto image_axis = [&](size_t axis) {
+    return ImageAxis{divisor_of(window.output[axis]), narrowed(task.image.shape[axis + 2]),
+                     narrowed(window.strides[axis]),  narrowed(window.dilations[axis]),
+                     narrowed(window.pads[axis]),     narrowed(task.image.strides[axis + 2])};
+  };
+  const int64_t depth = element_count(task.weights.shape, 1);
+  return {.data = {},
+          .rows = narrowed(rows_of(task)),
+          .columns = narrowed(task.out.shape[1]),
+          .depth = narrowed(depth),
+          .tiles_across = divisor_of(ceil_div(task.out.shape[1], tiling.columns)),
+          .parts = divisor_of(tiling.parts),
+          .steps_per_part = narrowed(ceil_div(steps_of(task), tiling.parts)),
+          .channels = divisor_of(task.image.shape[1]),
+          .taps_across = divisor_of(window.kernel[1]),
+          .down = image_axis(0),
+          .across = image_axis(1),
+          .image_stride = narrowed(task.image.strides[0]),
+          .channel_stride = narrowed(task.image.strides[1]),
+          .weight_stride = narrowed(depth),
+          .out_stride = narrowed(row_stride(task.out.shape, task.out.strides, kChannelsLast).value()),
+          .residual_stride = narrowed(tail.residual_stride),
+          .ending = tail.ending()};
+}
+
+}  // namespace
+
+std::optional<TileTask> as_tile_task(const Queue& queue, const ConvolutionTask& task) {
+  if (task.groups != 1 || task.window.rank() != 2) return std::nullopt;
+  return if_suitable(queue, {task, *task.out, *task.image, *task.weights, 1});
+}
+
+std::optional<TileTask> as_tile_task(const Queue& queue, const ProductTask& task) {
+  const View& right = *task.right;
+  const size_t down = right.rank() - 2;
+  for (size_t axis = 0; axis < down; ++axis) {
+    if (right.shape[axis] > 1 && right.strides[axis] != 0) return std::nullopt;
+  }
+  const std::optional<View> out = as_pixels(*task.out);
+  const std::optional<View> image = as_pixels(*task.left);
+  if (!out || !image) return std::nullopt;
+  const View weights{right.data,
+                     right.type,
+                     {right.shape.back(), right.shape[down], 1, 1},
+                     {right.strides.back(), right.strides[down], 0, 0}};
+  const Window window{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {1, out->shape.back()}};
+  const ConvolutionTask convolution{task.out, task.left, task.right, window, 1, task.tail, task.accuracy};
+  return if_suitable(queue, {convolution, *out, *image, weights, task.out->rank() - 1});
+}
+
+std::optional<Tiling> best_tiling(const Queue& queue, const TileTask& task) {
+  Tiling tiling{64, 64, 2, 4};
+  if (task.out.shape[1] <= 32) tiling = {64, 32, 4, 4};
+  const int64_t tiles = ceil_div(rows_of(task), tiling.rows) * ceil_div(task.out.shape[1], tiling.columns);
+  tiling.parts = std::clamp<int64_t>(
+      std::min<int64_t>(std::max(queue.gpu().multiprocessors(), 4) / tiles, steps_of(task) / 2), 1, 8);
+  return tiling;
+}
+
+Launch tile_launch(Queue& queue, const TileTask& task, const Tiling& tiling) {
+  const ConvolutionTask& given = task.convolution;
+  const SplitTail tail = split_tail(queue, given.tail, *given.out, task.column_axis, [&](const PlainTail& plain) {
+    const View* residual = plain.residual;
+    return residual == nullptr || (has_short_offsets(*residual) &&
+                                   has_whole_packs(*residual, residual->rank() + task.column_axis - given.out->rank()));
+  });
+  const TileArguments arguments = arguments_of(task, tiling, tail.fused);
+  const Grid grid{
+      ceil_div(rows_of(task), tiling.rows) * arguments.tiles_across.value * tiling.parts,
+      shared_bytes(tiling, arguments.steps_per_part, tail.fused.residual != nullptr ? size_of(task.out.type) : 0),
+      tiling.parts};
+  const Views arrays{given.image, given.weights, given.out, tail.fused.bias, tail.fused.residual};
+  return tail.after(launch_of(queue, source_of(queue, task, tiling), grid, arrays, words_of(arguments)));
+}
+
+}  // namespace ortolan::cuda
