@@ -7,6 +7,7 @@ Compiling takes PyTorch a minute a row, so several rows get ready at once. Each 
 """
 
 import argparse
+import copy
 import importlib
 import itertools
 import json
@@ -129,7 +130,12 @@ def prepare(name: str, batch: int, dtype: torch.dtype, device: str, file: Path) 
 
     truth = on_torch(net.to(device), feeds_in(torch.float32), device).outputs()
     arguments = tuple(placed(tensor, dtype) for tensor in example)
-    torch.onnx.export(converted(net, dtype), arguments, file, **export.call_args.kwargs)
+    exported = converted(net, dtype)
+    if dtype != torch.float32 and isinstance(exported, zoo.Hidden):
+        # With PyTorch's own attention, the exporter writes a float32 mask, and all that follows it in float32.
+        exported = copy.deepcopy(exported)
+        exported.net.set_attn_implementation("eager")
+    torch.onnx.export(exported, arguments, file, **export.call_args.kwargs)
     return Case(net, feeds_in(dtype), file, truth)
 
 

@@ -91,10 +91,17 @@ bool has_kernel_for(const Queue& queue, const AttentionTask& task) {
 }
 
 Launch launch_for(Queue& queue, const AttentionTask& task) {
+  constexpr int64_t kWidestHeadOfTwoSlabs = 64;
   const Sizes sizes(task.views);
-  const int64_t parts = std::clamp<int64_t>(
-      std::min(std::max(2 * queue.gpu().multiprocessors(), 8) / sizes.tiles(1), sizes.steps()), 1, 8);
-  return attention_launch(queue, task, 1, ceil_div(sizes.steps(), ceil_div(sizes.steps(), parts)));
+  const int64_t multiprocessors = queue.gpu().multiprocessors();
+  const int64_t parts =
+      std::clamp<int64_t>(std::min(2 * multiprocessors / sizes.tiles(1), sizes.steps()), 1, kLargestCluster);
+  const Launch one_slab = attention_launch(queue, task, 1, ceil_div(sizes.steps(), ceil_div(sizes.steps(), parts)));
+  if (sizes.element_bytes > 2 || std::max(sizes.depth, sizes.width) > kWidestHeadOfTwoSlabs) return one_slab;
+
+  // Both are made, so that a new shape finds either compiled. Two slabs read the keys half as often.
+  const Launch two_slabs = attention_launch(queue, task, 2, 1);
+  return sizes.tiles(2) >= 4 * multiprocessors && sizes.rows >= 4 * Sizes::rows_per_block(2) ? two_slabs : one_slab;
 }
 
 }  // namespace ortolan::cuda

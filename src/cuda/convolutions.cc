@@ -3,7 +3,7 @@
 
 #include "base/fail.h"
 #include "cuda/tails.h"
-#include "cuda/tiles.h"
+#include "cuda/tilings.h"
 #include "cuda/windows.h"
 
 namespace ortolan::cuda {
@@ -46,7 +46,7 @@ class ConvolutionCall {
     const cudnnMathType_t for_float32 = queue.allows_tf32() ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
     dnn().set_math(window_.get(), task.out->type == DataType::Float32 ? for_float32 : CUDNN_TENSOR_OP_MATH);
     method_ = choose_method();
-    tail_ = split_tail(queue, task.tail, *task.out, 1, [](const PlainTail&) { return false; }).rest;
+    tail_ = unfused_tail(queue, task.tail, *task.out);
   }
 
   void operator()() const {
@@ -97,6 +97,7 @@ bool has_kernel_for(const Queue& queue, const ConvolutionTask& task) {
 Launch launch_for(Queue& queue, const ConvolutionTask& task) {
   if (suits_depthwise_kernel(task)) return depthwise_launch(queue, task);
   if (const std::optional<TileTask> tiled = as_tile_task(queue, task)) {
+    order_all_ways(queue, *tiled);
     if (const std::optional<Tiling> tiling = best_tiling(queue, *tiled)) return tile_launch(queue, *tiled, *tiling);
   }
   return ConvolutionCall(queue, task);

@@ -17,6 +17,8 @@ Words words_of(const Plain& plain) {
   return words;
 }
 
+inline constexpr int64_t kLargestCluster = 8;
+
 struct Grid {
   int64_t blocks;
   int64_t shared_bytes = 0;

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/types.h"
 #include "cuda/tails.h"
-#include "cuda/tiles.h"
+#include "cuda/tilings.h"
 
 namespace ortolan::cuda {
 namespace {
@@ -183,6 +183,7 @@ class MatrixCall {
 
 Launch launch_for(Queue& queue, const ProductTask& task) {
   if (const std::optional<TileTask> tiled = as_tile_task(queue, task)) {
+    order_all_ways(queue, *tiled);
     if (const std::optional<Tiling> tiling = best_tiling(queue, *tiled)) return tile_launch(queue, *tiled, *tiling);
   }
   return MatrixCall(queue, task);

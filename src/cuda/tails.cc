@@ -66,9 +66,14 @@ SplitTail split_tail(Queue& queue, const Tail& tail, const View& out, size_t col
   if (tail.program.code.empty()) return {};
   if (const std::optional<PlainTail> plain = as_plain_tail(tail, out, column_axis); plain && can_fuse(*plain))
     return {*plain, nullptr};
+  return {{}, unfused_tail(queue, tail, out)};
+}
+
+Launch unfused_tail(Queue& queue, const Tail& tail, const View& out) {
+  if (tail.program.code.empty()) return nullptr;
   Views inputs = tail.operands;
   inputs.insert(0, &out);
-  return {{}, launch_for(queue, ProgramTask{tail.program, &out, inputs})};
+  return launch_for(queue, ProgramTask{tail.program, &out, inputs});
 }
 
 }  // namespace ortolan::cuda

@@ -30,4 +30,7 @@ struct SplitTail {
 SplitTail split_tail(Queue& queue, const Tail& tail, const View& out, size_t column_axis,
                      FunctionRef<bool(const PlainTail&)> can_fuse);
 
+/// As SplitTail::rest, for all of it.
+Launch unfused_tail(Queue& queue, const Tail& tail, const View& out);
+
 }  // namespace ortolan::cuda

@@ -4,23 +4,12 @@
 #include "base/types.h"
 #include "cuda/kernel_call.h"
 #include "cuda/tails.h"
+#include "cuda/tilings.h"
 
 namespace ortolan::cuda {
 namespace {
 
 const Axes kChannelsLast{0, 2, 3, 1};
-
-int64_t rows_of(const TileTask& task) {
-  return element_count(task.out.shape) / task.out.shape[1];
-}
-
-int64_t steps_of(const TileTask& task) {
-  return ceil_div(element_count(task.weights.shape, 1) * size_of(task.weights.type), kStepBytes);
-}
-
-bool is_scattered(const TileTask& task) {
-  return !has_whole_packs(task.image, 1) || !has_whole_packs(task.weights, 1);
-}
 
 std::optional<TileTask> if_suitable(const Queue& queue, TileTask task) {
   const bool suits = queue.gpu().is_hopper_or_newer() && task.convolution.accuracy != Accuracy::Direct &&
@@ -38,18 +27,11 @@ std::optional<View> as_pixels(const View& stack) {
   return View{stack.data, stack.type, shape, {0, stack.strides.back(), 0, *stride}};
 }
 
-int64_t shared_bytes(const Tiling& tiling, int64_t steps, size_t residual_bytes) {
-  const int64_t operands =
-      std::min<int64_t>(tiling.stages, steps) * (tiling.rows + tiling.columns) * padded_line(kStepBytes);
-  const size_t line = line_of_sums(tiling.columns) * sizeof(float) + tiling.columns * residual_bytes;
-  return std::max(operands, static_cast<int64_t>(tiling.rows * line));
-}
-
 KernelSource source_of(const Queue& queue, const TileTask& task, const Tiling& tiling) {
   const DataType type = task.out.type;
   const std::string body = text("multiply_tile<{}, {}, {}, {}, {}, {}, {}>(arguments);", type_in_kernels(type),
                                 queue.splits(type, task.convolution.accuracy), tiling.rows, tiling.columns,
-                                tiling.warps_down, tiling.stages, is_scattered(task));
+                                tiling.warps_down, tiling.stages, task.is_scattered());
   return {"tiles", "tiles.cuh", "TileArguments", body, kBlockThreads, definition_of_activate()};
 }
 
@@ -63,12 +45,12 @@ TileArguments arguments_of(const TileTask& task, const Tiling& tiling, const Pla
   };
   const int64_t depth = element_count(task.weights.shape, 1);
   return {.data = {},
-          .rows = narrowed(rows_of(task)),
+          .rows = narrowed(task.rows()),
           .columns = narrowed(task.out.shape[1]),
           .depth = narrowed(depth),
           .tiles_across = divisor_of(ceil_div(task.out.shape[1], tiling.columns)),
           .parts = divisor_of(tiling.parts),
-          .steps_per_part = narrowed(ceil_div(steps_of(task), tiling.parts)),
+          .steps_per_part = narrowed(ceil_div(task.steps(), tiling.parts)),
           .channels = divisor_of(task.image.shape[1]),
           .taps_across = divisor_of(window.kernel[1]),
           .down = image_axis(0),
@@ -83,9 +65,21 @@ TileArguments arguments_of(const TileTask& task, const Tiling& tiling, const Pla
 
 }  // namespace
 
+int64_t TileTask::rows() const {
+  return element_count(out.shape) / out.shape[1];
+}
+
+int64_t TileTask::steps() const {
+  return ceil_div(element_count(weights.shape, 1) * size_of(weights.type), kStepBytes);
+}
+
+bool TileTask::is_scattered() const {
+  return !has_whole_packs(image, 1) || !has_whole_packs(weights, 1);
+}
+
 std::optional<TileTask> as_tile_task(const Queue& queue, const ConvolutionTask& task) {
   if (task.groups != 1 || task.window.rank() != 2) return std::nullopt;
-  return if_suitable(queue, {task, *task.out, *task.image, *task.weights, 1});
+  return if_suitable(queue, {task, *task.out, *task.image, *task.weights, false, 1});
 }
 
 std::optional<TileTask> as_tile_task(const Queue& queue, const ProductTask& task) {
@@ -103,16 +97,13 @@ std::optional<TileTask> as_tile_task(const Queue& queue, const ProductTask& task
                      {right.strides.back(), right.strides[down], 0, 0}};
   const Window window{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {1, out->shape.back()}};
   const ConvolutionTask convolution{task.out, task.left, task.right, window, 1, task.tail, task.accuracy};
-  return if_suitable(queue, {convolution, *out, *image, weights, task.out->rank() - 1});
+  return if_suitable(queue, {convolution, *out, *image, weights, true, task.out->rank() - 1});
 }
 
-std::optional<Tiling> best_tiling(const Queue& queue, const TileTask& task) {
-  Tiling tiling{64, 64, 2, 4};
-  if (task.out.shape[1] <= 32) tiling = {64, 32, 4, 4};
-  const int64_t tiles = ceil_div(rows_of(task), tiling.rows) * ceil_div(task.out.shape[1], tiling.columns);
-  tiling.parts = std::clamp<int64_t>(
-      std::min<int64_t>(std::max(queue.gpu().multiprocessors(), 4) / tiles, steps_of(task) / 2), 1, 8);
-  return tiling;
+void order_all_ways(Queue& queue, const TileTask& task) {
+  for (const Tiling& tiling : tilings_for(queue, task)) queue.gpu().kernels().order(source_of(queue, task, tiling));
+  const ConvolutionTask& given = task.convolution;
+  if (!queue.splits(task.out.type, given.accuracy)) unfused_tail(queue, given.tail, *given.out);
 }
 
 Launch tile_launch(Queue& queue, const TileTask& task, const Tiling& tiling) {
@@ -124,8 +115,8 @@ Launch tile_launch(Queue& queue, const TileTask& task, const Tiling& tiling) {
   });
   const TileArguments arguments = arguments_of(task, tiling, tail.fused);
   const Grid grid{
-      ceil_div(rows_of(task), tiling.rows) * arguments.tiles_across.value * tiling.parts,
-      shared_bytes(tiling, arguments.steps_per_part, tail.fused.residual != nullptr ? size_of(task.out.type) : 0),
+      ceil_div(task.rows(), tiling.rows) * arguments.tiles_across.value * tiling.parts,
+      tiling.shared_bytes(arguments.steps_per_part, tail.fused.residual != nullptr ? size_of(task.out.type) : 0),
       tiling.parts};
   const Views arrays{given.image, given.weights, given.out, tail.fused.bias, tail.fused.residual};
   return tail.after(launch_of(queue, source_of(queue, task, tiling), grid, arrays, words_of(arguments)));

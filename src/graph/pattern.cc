@@ -20,10 +20,10 @@ Pattern::Pattern(Term term) : term_(std::make_shared<const Term>(std::move(term)
 
 Pattern::Pattern(double number)
     : Pattern(any([number](const Value& value) {
-        constexpr double kRounding = 2e-7;
+        const double rounding = !value.narrow_type ? 2e-7 : value.narrow_type == DataType::Float16 ? 0x1p-11 : 0x1p-8;
         const std::optional<double> scalar = scalar_of(value);
         const bool is_whole = number == std::round(number);
-        return scalar && std::fabs(*scalar - number) <= (is_whole ? 0 : kRounding * std::fabs(number));
+        return scalar && std::fabs(*scalar - number) <= (is_whole ? 0 : rounding * std::fabs(number));
       })) {}
 
 Pattern Pattern::any(std::function<bool(const Value&)> test) {

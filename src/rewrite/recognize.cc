@@ -61,6 +61,14 @@ void absorb_row_operand(Graph& graph, const std::string& norm_type, const std::s
   });
 }
 
+/// Models of narrow floats often take their softmax in float32, and cast their way to it and back.
+Pattern optionally_rounded(const Pattern& x) {
+  const auto narrows = [](const Node& node) { return is_narrow_float(node.output().info.type); };
+  const auto widens = [](const Node& node) { return is_float32(node.output()); };
+  const auto rounded = [&](const Pattern& of) { return P::node("Cast", {P::node("Cast", {of}, narrows)}, widens); };
+  return P::either({rounded(rounded(x)), rounded(x), x});
+}
+
 /// `inner`, or `inner` times or over a constant.
 class OptionallyScaled {
  public:
@@ -134,16 +142,18 @@ void recognize_attention(Graph& graph) {
   const OptionallyScaled queries(q);
   const OptionallyScaled keys(k);
   const OptionallyScaled scores(P::node("MatMul", {queries.pattern(), keys.pattern()}));
-  const P weights =
-      P::node("Softmax", {P::either({scores.pattern() + mask, scores.pattern()})}, is_softmax_of_last_axis);
+  const P masked = P::either({scores.pattern() + mask, scores.pattern()});
+  const P weights = P::node("Softmax", {optionally_rounded(masked)}, is_softmax_of_last_axis);
   const P zero = P::any([](const Value& value) { return scalar_of(value) == 0 && value.rank() <= 2U; });
   const P guarded = P::node("Where", {P::node("IsNaN", {weights}), zero, weights});
 
-  for_each_match(graph, P::node("MatMul", {P::either({guarded, weights}), v}), [&](Node& node, const Match& match) {
-    const auto scale = static_cast<float>(queries.scale(match) * keys.scale(match) * scores.scale(match));
-    const auto op = std::make_shared<ScaledAttention>(scale, match[guarded] != nullptr);
-    graph.redefine(node, "Attention", op, {match[q], match[k], match[v], match[mask]});
-  });
+  for_each_match(graph, P::node("MatMul", {optionally_rounded(P::either({guarded, weights})), v}),
+                 [&](Node& node, const Match& match) {
+                   const auto scale =
+                       static_cast<float>(queries.scale(match) * keys.scale(match) * scores.scale(match));
+                   const auto op = std::make_shared<ScaledAttention>(scale, match[guarded] != nullptr);
+                   graph.redefine(node, "Attention", op, {match[q], match[k], match[v], match[mask]});
+                 });
 
   // Heads are merged by a Transpose and a Reshape, which cost nothing if the result already lies that way.
   graph.edit([](Node& node) {

@@ -59,11 +59,19 @@ def test_steady_shapes_replay_and_new_ones_compile_nothing(events):
     assert events("compilations") == 0
 
 
-def test_callers_run_at_once_and_all_memory_is_given_back(events):
-    gpu = on_gpu(NETWORK)
+def run_on_many_threads():
+    shared = on_gpu(NETWORK)
+    inputs = [floats(RNG, 1 + k % 2, 4, 8, 8) for k in range(80)]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(check_run, [gpu] * 40, [floats(RNG, 1 + k % 2, 4, 8, 8) for k in range(40)]))
-    del gpu
+        list(pool.map(lambda k: check_run(shared if k % 5 else on_gpu(NETWORK), inputs[k]), range(len(inputs))))
+
+
+def test_callers_run_at_once_while_sessions_come_and_go():
+    run_on_many_threads()
+
+
+def test_all_memory_is_given_back(events):
+    run_on_many_threads()
     assert events("bytes in use") == 0
 
 
