@@ -200,6 +200,7 @@ def race(name: str, type_name: str, batch: int, device: str, file: Path) -> dict
     """In a process of its own, which stays until the whole wave is timed, since ending one disturbs the GPU."""
     try:
         case = prepare(name, batch, getattr(torch, type_name), device, file)
+        torch.cuda.empty_cache()
         contestants = warmed_up(case, device)
         errors = {
             engine: worst_error([array.astype(np.float32) for array in contestant.outputs()], case.truth)

@@ -78,8 +78,7 @@ void Queue::finish() {
   downloads_.clear();
   staged_bytes_ = 0;
   if (fault.has_happened != 0) {
-    fail(ErrorKind::Computation, "index {} is outside [{}, {}] in a Gather on the GPU; a run on the CPU names the node",
-         fault.index, -fault.axis_size, fault.axis_size - 1);
+    fail(ErrorKind::Computation, "index {} is outside [{}, {}]", fault.index, -fault.axis_size, fault.axis_size - 1);
   }
 }
 

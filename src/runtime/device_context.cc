@@ -46,6 +46,18 @@ Tensor DeviceContext::new_output(const Segment::Output& output, bool keeps_outpu
 
 void DeviceContext::run(Segment& segment, LiveTensors& live, bool keeps_outputs_on_device,
                         const StepObserver& observer) {
+  try {
+    run_once(segment, live, keeps_outputs_on_device, observer);
+  } catch (const Error& error) {
+    // A device tells of bad data only when it is waited for, so the step is found by waiting after each.
+    if (error.kind() == ErrorKind::Computation && !observer)
+      run_once(segment, live, keeps_outputs_on_device, [](const auto&...) {});
+    throw;
+  }
+}
+
+void DeviceContext::run_once(Segment& segment, LiveTensors& live, bool keeps_outputs_on_device,
+                             const StepObserver& observer) {
   const Device device = plan_.accelerator()->device();
   std::vector<Tensor> dense_inputs;
   try {

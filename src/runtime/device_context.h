@@ -22,6 +22,7 @@ class DeviceContext {
   void release_spare_memory() { results_.clear(); }
 
  private:
+  void run_once(Segment& segment, LiveTensors& live, bool keeps_outputs_on_device, const StepObserver& observer);
   void provide_arena(Segment& segment, const LiveTensors& live);
   void launch_steps(Segment& segment, const StepObserver& observer) const;
   Tensor new_output(const Segment::Output& output, bool keeps_outputs_on_device);

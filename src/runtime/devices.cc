@@ -6,6 +6,7 @@
 
 #include "base/process.h"
 #include "base/types.h"
+#include "kernels/conversion.h"
 #include "kernels/copy.h"
 
 namespace ortolan {
@@ -47,12 +48,17 @@ Tensor copy_to_host(const Accelerator& accelerator, const Tensor& tensor) {
   return filled_from(accelerator, Tensor::uninitialized(tensor.type(), tensor.shape()), tensor);
 }
 
-Tensor upload_in_order(const Accelerator& accelerator, const Tensor& given, DataType type, const Axes& order) {
-  const Tensor weight = given.type() == type ? given : given.cast(type);
-  const Tensor turned = Tensor::wrap(weight.type(), permute(weight.shape(), order), permute(weight.strides(), order),
-                                     weight.data(), nullptr);
+Tensor upload_in_order(const Accelerator& accelerator, const Tensor& weight, DataType type, const Axes& order) {
+  Tensor turned = Tensor::wrap(weight.type(), permute(weight.shape(), order), permute(weight.strides(), order),
+                               weight.data(), nullptr);
+  if (!turned.is_dense()) turned = dense_copy(turned, Threads(1));
+  if (type != weight.type()) {
+    Tensor converted = Tensor::uninitialized(type, turned.shape());
+    convert_quickly(weight.type(), view_of(turned).data, type, view_of(converted).data, turned.element_count());
+    turned = converted;
+  }
   const Tensor copy = copy_to_device(accelerator, turned);
-  return Tensor::wrap(weight.type(), weight.shape(), dense_strides(weight.shape(), order), copy.data(), copy.owner(),
+  return Tensor::wrap(type, weight.shape(), dense_strides(weight.shape(), order), copy.data(), copy.owner(),
                       copy.device());
 }
 

@@ -34,7 +34,7 @@ Plan::Plan(Graph graph, const Setting& setting) : graph_(std::move(graph)), sett
   // On a device, each cut would be a wait.
   if (setting.rewrites && accelerator() == nullptr) cuts_ = cuts_around_caches(graph_, nodes_);
   prepare_weights(graph_, setting.threads, [&](const Node& node) { return !runs_on_device(node); });
-  upload_weights();
+  if (accelerator() != nullptr) upload_weights();
 }
 
 void Plan::place_on_device() {
@@ -54,17 +54,23 @@ DataType Plan::type_on_device(const Value& value) const {
 }
 
 void Plan::upload_weights() {
-  std::map<std::pair<const Value*, std::vector<size_t>>, Tensor> copies;
+  using Form = std::pair<const Value*, std::vector<size_t>>;  // A weight, and its order in memory.
+  std::map<Form, std::vector<Tensor*>> uses;
   for (const Node* node : nodes_) {
     for (size_t index = 0; runs_on_device(*node) && index < node->inputs.size(); ++index) {
       const Value* weight = node->inputs[index];
       if (weight == nullptr || !usage(*weight).is_constant) continue;
       const Axes order = node->op->order_on_device(index, weight->info.data.shape());
-      Tensor& copy = copies[{weight, {order.begin(), order.end()}}];
-      if (!copy) copy = upload_in_order(*accelerator(), weight->info.data, type_on_device(*weight), order);
-      device_weights_[{node, index}] = copy;
+      uses[{weight, {order.begin(), order.end()}}].push_back(&device_weights_[{node, index}]);
     }
   }
+  const std::vector<std::pair<Form, std::vector<Tensor*>>> uploads(uses.begin(), uses.end());
+  threads().for_each(std::ssize(uploads), [&](int64_t index) {
+    const auto& [weight, order] = uploads[index].first;
+    const Tensor copy =
+        upload_in_order(*accelerator(), weight->info.data, type_on_device(*weight), {order.begin(), order.end()});
+    for (Tensor* use : uploads[index].second) *use = copy;
+  });
 }
 
 void Plan::index_nodes() {

@@ -162,10 +162,10 @@ def test_it_is_not_offered_unless_it_is_asked_for(monkeypatch):
 def test_failed_runs_leave_the_session_usable():
     g = Graph()
     table = floats(RNG, 10, 70)
-    rows = g.Gather(table, g.input(ints(1), ["n"], "ids"))
+    rows = g.Gather(table, g.input(ints(1), ["n"], "ids"), name="lookup")
     gpu = on_gpu(g.model(g.ReduceSum(g.Exp(g.Expand(rows, g.input(ints(1, 1, 1), name="shape"))), ints(0), keepdims=0)))
     good = {"ids": ints(3, -1), "shape": ints(1, 1, 1)}
-    with pytest.raises(ort.ComputationError, match=r"index 10 is outside \[-10, 9\]"):
+    with pytest.raises(ort.ComputationError, match=r"(?s)lookup.*index 10 is outside \[-10, 9\].*'ids'"):
         gpu.run(None, good | {"ids": ints(3, 10)})
     assert_close(gpu.run(None, good), [np.exp(table[[3, -1]])])
     with pytest.raises(ort.OutOfMemory):

@@ -56,10 +56,11 @@ struct Fragment {
   Fragment(const Words& given) {
     // An infinity goes to the low part, where it meets no zero but the other operand's own.
     constexpr float kLargestTf32 = 0x1.ffcp127f;
+    constexpr unsigned kTf32Bits = 0xffffe000;
     for (int i = 0; i < 4; ++i) {
       const float x = __uint_as_float(given.words[i]);
       high[i] = kIsNarrow<T> ? given.words[i] : round_to_tf32(Splits ? at_most_in_size(x, kLargestTf32) : x);
-      low[i] = __float_as_uint(x - __uint_as_float(high[i]));
+      low[i] = __float_as_uint(x - __uint_as_float(high[i] & kTf32Bits));
     }
   }
 

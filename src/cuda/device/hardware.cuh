@@ -107,6 +107,7 @@ inline void multiply_tf32s(float* sums, const unsigned* a, const unsigned* b) {
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
+/// The lowest 13 bits of the result may be anything.
 inline unsigned round_to_tf32(float x) {
   unsigned rounded;
   asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(x));
@@ -121,7 +122,7 @@ inline float at_most_in_size(float x, float limit) {
 }
 
 inline void sync_cluster() {
-  asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
 /// The same place in the shared memory of that block of the cluster.
