@@ -96,7 +96,7 @@ Launch launch_for(Queue& queue, const AttentionTask& task) {
   const int64_t multiprocessors = queue.gpu().multiprocessors();
   const int64_t parts =
       std::clamp<int64_t>(std::min(2 * multiprocessors / sizes.tiles(1), sizes.steps()), 1, kLargestCluster);
-  const Launch one_slab = attention_launch(queue, task, 1, ceil_div(sizes.steps(), ceil_div(sizes.steps(), parts)));
+  Launch one_slab = attention_launch(queue, task, 1, ceil_div(sizes.steps(), ceil_div(sizes.steps(), parts)));
   if (sizes.element_bytes > 2 || std::max(sizes.depth, sizes.width) > kWidestHeadOfTwoSlabs) return one_slab;
 
   // Both are made, so that a new shape finds either compiled. Two slabs read the keys half as often.

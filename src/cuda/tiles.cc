@@ -9,13 +9,11 @@
 namespace ortolan::cuda {
 namespace {
 
-const Axes kChannelsLast{0, 2, 3, 1};
-
 std::optional<TileTask> if_suitable(const Queue& queue, TileTask task) {
   const bool suits = queue.gpu().is_hopper_or_newer() && task.convolution.accuracy != Accuracy::Direct &&
                      has_short_offsets(task.out) && has_short_offsets(task.image) && has_short_offsets(task.weights) &&
                      has_short_offsets(task.convolution.window) &&
-                     is_dense(task.weights.shape, task.weights.strides, kChannelsLast);
+                     is_dense(task.weights.shape, task.weights.strides, order_with_innermost(4, 1));
   return suits ? std::optional(std::move(task)) : std::nullopt;
 }
 
@@ -58,7 +56,7 @@ TileArguments arguments_of(const TileTask& task, const Tiling& tiling, const Pla
           .image_stride = narrowed(task.image.strides[0]),
           .channel_stride = narrowed(task.image.strides[1]),
           .weight_stride = narrowed(depth),
-          .out_stride = narrowed(row_stride(task.out.shape, task.out.strides, kChannelsLast).value()),
+          .out_stride = narrowed(row_stride(task.out.shape, task.out.strides, order_with_innermost(4, 1)).value()),
           .residual_stride = narrowed(tail.residual_stride),
           .ending = tail.ending()};
 }
@@ -70,7 +68,7 @@ int64_t TileTask::rows() const {
 }
 
 int64_t TileTask::steps() const {
-  return ceil_div(element_count(weights.shape, 1) * size_of(weights.type), kStepBytes);
+  return ceil_div(element_count(weights.shape, 1) * static_cast<int64_t>(size_of(weights.type)), kStepBytes);
 }
 
 bool TileTask::is_scattered() const {

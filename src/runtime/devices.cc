@@ -55,7 +55,7 @@ Tensor upload_in_order(const Accelerator& accelerator, const Tensor& weight, Dat
   if (type != weight.type()) {
     Tensor converted = Tensor::uninitialized(type, turned.shape());
     convert_quickly(weight.type(), view_of(turned).data, type, view_of(converted).data, turned.element_count());
-    turned = converted;
+    turned = std::move(converted);
   }
   const Tensor copy = copy_to_device(accelerator, turned);
   return Tensor::wrap(type, weight.shape(), dense_strides(weight.shape(), order), copy.data(), copy.owner(),

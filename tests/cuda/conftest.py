@@ -21,6 +21,15 @@ def events():
         before, seen[event] = seen.get(event, 0), driver.emulator_count(event.encode())
         return seen[event] - before
 
-    for event in ["compilations", "downloads", "uploads", "replays", "launches", "uses of TF32", "bytes in use"]:
+    for event in [
+        "compilations",
+        "downloads",
+        "uploads",
+        "replays",
+        "launches",
+        "products",
+        "uses of TF32",
+        "bytes in use",
+    ]:
         since_last(event)
     return since_last

@@ -221,7 +221,6 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, c
                                       cudnnTensorDescriptor_t out, void* y) {
   const Convolution convolution{*image,        *filter, *out, *window, {x, image->type}, {weights, filter->type},
                                 {y, out->type}};
-  count("convolutions");
   convolution.check();
   expect(*floats(alpha) == 1 && *floats(beta) == 0, "no scaling");
   submit(handle->stream, [=] { convolution.run(); });

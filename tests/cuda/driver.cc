@@ -59,7 +59,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute name, CUdevice /*de
   const std::map<CUdevice_attribute, int64_t> attributes{
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, setting("EMULATED_GENERATION", 9)},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
-      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, setting("EMULATED_MULTIPROCESSORS", 4)},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 4},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, kMostSharedBytes}};
   *value = static_cast<int>(attributes.at(name));
   return CUDA_SUCCESS;
@@ -186,7 +186,6 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) grid.blocks_per_cluster = attribute.value.clusterDim.x;
   }
-  if (grid.blocks_per_cluster > 1) count("launches of clusters");
   expect(grid.blocks > 0 && grid.blocks_per_cluster <= kLargestCluster && grid.blocks % grid.blocks_per_cluster == 0,
          "a grid");
   expect(kernel.argument_bytes <= kMostArgumentBytes && grid.shared_bytes <= kMostSharedBytes,

@@ -116,6 +116,34 @@ def test_placement(tmp_path):
     assert command("check", tmp_path / "model.onnx").returncode == 0
 
 
+def encoder_layer(dtype):
+    """As PyTorch exports one: a scaled query, a softmax by way of float32, and a GELU that is spelt out."""
+    g = Graph()
+
+    def linear(x):
+        return g.Add(g.MatMul(x, (floats(RNG, 32, 32) / 6).astype(dtype)), floats(RNG, 32).astype(dtype))
+
+    x = g.input(floats(RNG, 2, 20, 32).astype(dtype))
+    scores = g.MatMul(g.Mul(linear(x), np.array(0.2, dtype)), g.Transpose(linear(x), perm=[0, 2, 1]))
+    y = linear(g.MatMul(g.CastLike(g.Softmax(g.Cast(scores, to=1)), x), linear(x)))
+    twice_phi = g.Add(g.Erf(g.Div(y, np.array(2**0.5, dtype))), np.array(1, dtype))
+    return g.model(g.Mul(g.Mul(y, twice_phi), np.array(0.5, dtype))), g.feeds
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_layer_takes_one_launch_for_each_product(events, dtype):
+    model, feeds = encoder_layer(dtype)
+    assert_close(on_gpu(model).run(None, feeds), session(model, rewrite=False).run(None, feeds), tolerance=3e-3)
+    assert events("launches") + events("products") == 5
+
+
+@pytest.mark.usefixtures("events")
+def test_a_gpu_older_than_hopper_uses_the_libraries(tmp_path):
+    for model in [NETWORK, encoder_layer(np.float32)[0]]:
+        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+        assert command("check", tmp_path / "model.onnx", EMULATED_GENERATION="8").returncode == 0
+
+
 @pytest.mark.usefixtures("events")
 @pytest.mark.parametrize(
     ("variables", "advice"),

@@ -129,6 +129,21 @@ def test_rows_and_pools(seed, dtype):
     )
 
 
+@each_type
+@pytest.mark.parametrize(("rows", "columns"), [(3000, 24), (700, 64), (1100, 200)])
+def test_many_rows(rows, columns, dtype):
+    g = Case(0, dtype)
+    y = g.MatMul(g.data(rows, 72), g.reals(72, columns, scale=0.1))
+    g.check(g.Relu(g.Add(y, g.data(rows, columns))))
+
+
+@each_type
+def test_attention_of_many_queries(dtype):
+    g = Case(0, dtype)
+    keys = g.Transpose(g.data(4, 70, 16), perm=[0, 2, 1])
+    g.check(g.MatMul(g.Softmax(g.MatMul(g.data(4, 530, 16), keys)), g.data(4, 70, 32)))
+
+
 def test_sums_of_narrow_floats_do_not_overflow():
     g = Case(0, np.float16)
     x = g.input(np.full((1, 8, 4, 4), 60000, np.float16))
