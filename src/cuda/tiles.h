@@ -1,5 +1,5 @@
-// Our own kernel for convolutions and matrix products. It is quicker than the libraries' where there is little work, as
-// it spreads that over the whole GPU, or much memory to move, as it also does what follows the product.
+// Our own kernel for convolutions and matrix products. It is for where there is little work, which it spreads over
+// the whole GPU, or much memory to move, as it also does what follows the product.
 #pragma once
 
 #include "cuda/queue.h"
@@ -14,8 +14,8 @@ struct TileTask {
   /// Whether its operands must be read element by element.
   bool is_scattered() const;
 
-  ConvolutionTask convolution;  // Only its arrays' addresses, and the operands of its tail, matter after this is made.
-  View out;
+  ConvolutionTask convolution;  // With the views that were given, whose addresses a launch reads.
+  View out;                     // These three are the same arrays as [batch, channels, height, width].
   View image;
   View weights;
   bool is_product;

@@ -1,53 +1,81 @@
 #include "cuda/tilings.h"
 
+#include <cmath>
+
 #include "base/types.h"
 #include "cuda/kernel_call.h"
 
 namespace ortolan::cuda {
 namespace {
 
-// Times are in cycles, and rates for one multiprocessor.
-constexpr double kMemoryBytesPerCycle = 11;
+// Times are in cycles, and rates for one multiprocessor. They are estimates from an H100's peak rates and latencies.
+
+/// What a block's step takes of a multiprocessor, and how much longer its warps then wait.
+struct StepCost {
+  double per_sum;
+  double per_line;
+  double waiting;
+};
 
 double real(int64_t count) {
   return static_cast<double>(count);
 }
 
-double bytes_of(const View& view) {
-  return real(element_count(view.shape)) * real(static_cast<int64_t>(size_of(view.type)));
+double cycles_to_move(const Gpu& gpu, const View& view) {
+  constexpr double kBytesPerCycle = 11;
+  return real(element_count(view.shape)) * static_cast<double>(size_of(view.type)) / kBytesPerCycle /
+         gpu.multiprocessors();
+}
+
+double memory_cycles(const Gpu& gpu, const TileTask& task) {
+  return cycles_to_move(gpu, task.image) + cycles_to_move(gpu, task.out);
+}
+
+/// How many blocks a multiprocessor runs at once.
+int64_t residents(const Gpu& gpu, const Tiling& tiling, int64_t steps) {
+  const int64_t by_registers = tiling.rows * tiling.columns > 64 * 64 ? 3 : 6;
+  return std::clamp<int64_t>(gpu.most_shared_bytes() / tiling.shared_bytes(steps, 0), 1, by_registers);
 }
 
 double own_cycles(const Queue& queue, const TileTask& task, const Tiling& tiling) {
-  const int64_t multiprocessors = queue.gpu().multiprocessors();
-  const int64_t blocks =
-      ceil_div(task.rows(), tiling.rows) * ceil_div(task.out.shape[1], tiling.columns) * tiling.parts;
-  const int64_t steps = ceil_div(task.steps(), tiling.parts);
-  const int64_t turns = ceil_div(blocks, multiprocessors);
-  const int64_t residents = std::clamp<int64_t>(queue.gpu().most_shared_bytes() / tiling.shared_bytes(steps, 0), 1,
-                                                8192 * 3 / std::max(4096, tiling.rows * tiling.columns) + 1);
-  const double area = tiling.rows * tiling.columns;
-  const double edge = tiling.rows + tiling.columns;
+  constexpr double kLaunch = 2000;
+  constexpr double kFirstLoadAndLastStore = 1500;
+  constexpr double kEndingPerSum = 0.1;
+  constexpr double kCluster = 1200;
+  constexpr double kPerPart = 100;
+  const Gpu& gpu = queue.gpu();
   const bool splits = queue.splits(task.out.type, task.convolution.accuracy);
-  const double step = splits ? area * 0.085 + edge * 2.5 : area * 0.014 + edge * 2;
-  const double busy = real(turns) * (real(steps) * step + area * 0.1);
-  const double waiting = real(ceil_div(turns, residents)) * (1500 + real(steps) * (splits ? 200 : 80));
-  const double memory = (bytes_of(task.image) + bytes_of(task.out)) / kMemoryBytesPerCycle / real(multiprocessors);
-  return 2000 + std::max(busy + waiting, memory) + (tiling.parts > 1 ? 1200 + 100 * real(tiling.parts) : 0);
+  const StepCost step = splits ? StepCost{0.085, 2.5, 200} : StepCost{0.014, 2, 80};
+  const int64_t tiles = ceil_div(task.rows(), tiling.rows) * ceil_div(task.out.shape[1], tiling.columns);
+  const int64_t turns = ceil_div(tiles * tiling.parts, gpu.multiprocessors());
+  const int64_t steps = ceil_div(task.steps(), tiling.parts);
+
+  const double sums = tiling.rows * tiling.columns;
+  const double busy =
+      real(steps) * (sums * step.per_sum + (tiling.rows + tiling.columns) * step.per_line) + sums * kEndingPerSum;
+  const double waiting = kFirstLoadAndLastStore + real(steps) * step.waiting;
+  const double blocks = real(turns) * busy + real(ceil_div(turns, residents(gpu, tiling, steps))) * waiting;
+  const double joining = tiling.parts > 1 ? kCluster + kPerPart * real(tiling.parts) : 0;
+  return kLaunch + std::max(blocks, memory_cycles(gpu, task)) + joining;
 }
 
-double library_cycles(const Queue& queue, const TileTask& task) {
-  const double multiprocessors = queue.gpu().multiprocessors();
-  const ConvolutionTask& given = task.convolution;
-  const auto pass_over = [&](const View& view) {
-    return 3500 + 2 * bytes_of(view) / kMemoryBytesPerCycle / multiprocessors;
-  };
-  const double arithmetic =
-      real(task.rows() * round_up(task.out.shape[1], 64) * task.steps()) * 64 / 2200 / multiprocessors;
-  const double memory = (bytes_of(task.image) + bytes_of(task.out)) / kMemoryBytesPerCycle / multiprocessors;
-  const bool fuses = task.is_product && given.tail.program.code.size() == given.tail.operands.size();
-  const bool is_dense_image = task.is_product || is_dense(task.image.shape, task.image.strides, {0, 2, 3, 1});
-  return (task.is_product ? 7000 : 10000) + std::max(arithmetic, memory) + (fuses ? 0 : pass_over(task.out)) +
-         (is_dense_image ? 0 : pass_over(task.image));
+double library_cycles(const Gpu& gpu, const TileTask& task) {
+  constexpr double kShortestProduct = 7000;
+  constexpr double kShortestConvolution = 10000;
+  constexpr double kShortestPass = 3500;
+  constexpr double kStepPerSum = 0.029;
+  constexpr int64_t kNarrowestTile = 64;
+  const auto pass_over = [&](const View& view) { return kShortestPass + 2 * cycles_to_move(gpu, view); };
+  const double sums = real(task.rows()) * real(round_up(task.out.shape[1], kNarrowestTile));
+  const double product =
+      std::max(sums * real(task.steps()) * kStepPerSum / gpu.multiprocessors(), memory_cycles(gpu, task));
+
+  // cuBLASLt can add but not activate. cuDNN does neither, and needs a dense image.
+  const Tail& tail = task.convolution.tail;
+  if (task.is_product)
+    return kShortestProduct + product + (tail.program.code.size() > tail.operands.size() ? pass_over(task.out) : 0);
+  const bool needs_copy = !is_dense(task.image.shape, task.image.strides, order_with_innermost(4, 1));
+  return kShortestConvolution + product + pass_over(task.out) + (needs_copy ? pass_over(task.image) : 0);
 }
 
 }  // namespace
@@ -71,7 +99,7 @@ std::vector<Tiling> tilings_for(const Queue& queue, const TileTask& task) {
 
 std::optional<Tiling> best_tiling(const Queue& queue, const TileTask& task) {
   const bool library_may_win = !task.is_scattered() && !queue.splits(task.out.type, task.convolution.accuracy);
-  double fewest = library_may_win ? library_cycles(queue, task) : INFINITY;
+  double fewest = library_may_win ? library_cycles(queue.gpu(), task) : INFINITY;
   std::optional<Tiling> best;
   for (Tiling tiling : tilings_for(queue, task)) {
     for (; tiling.parts <= std::min(kLargestCluster, task.steps()); ++tiling.parts) {

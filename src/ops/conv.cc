@@ -222,7 +222,7 @@ void Conv::add_product_task(Binder& binder, const View& out, const Tail& tail) c
                        window_.window(node.shape(0), spatial_dims(node.shape(1))),
                        groups_,
                        tail,
-                       accuracy_};
+                       accuracy_on_device(node)};
   if (task.window.rank() == 1) add_axis_of_one(binder, task);
   const StepNote note{
       "", 2.0 * static_cast<double>(element_count(out.shape)) * static_cast<double>(element_count(weights.shape, 1))};

@@ -152,8 +152,8 @@ class MatrixProduct : public Product {
     Tail matrix_tail{tail.program};
     for (const View* operand : tail.operands)
       matrix_tail.operands.push_back(&binder.reshape(binder.broadcast(*operand, out.shape), shape));
-    add_matrix_task(binder, binder.reshape(out, shape), left_input(binder), right_input(binder), accuracy_,
-                    std::move(matrix_tail));
+    add_matrix_task(binder, binder.reshape(out, shape), left_input(binder), right_input(binder),
+                    accuracy_on_device(binder.node()), std::move(matrix_tail));
   }
 
   void bind_product(Binder& binder, const Shape& shape, const ProductOutput& out) const override {

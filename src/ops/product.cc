@@ -113,6 +113,11 @@ Accuracy Product::accuracy_for(const Tensor& weights, bool has_few_rows) const {
   return look_designed(weights.values<float>()) ? Accuracy::Direct : accuracy_;
 }
 
+Accuracy Product::accuracy_on_device(const Inputs& inputs) const {
+  const Tensor* weights = inputs.constant(1);
+  return weights != nullptr ? accuracy_for(*weights, false) : accuracy_;
+}
+
 bool Product::has_few_rows(const std::optional<Dims>& shape, size_t column_axis) {
   if (!shape || column_axis >= shape->size()) return false;
   Dims rows = *shape;

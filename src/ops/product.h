@@ -79,6 +79,9 @@ class Product : public Operator {
   /// What the operator's own rounding comes to for these weights, and for as many rows as the product has.
   Accuracy accuracy_for(const Tensor& weights, bool has_few_rows) const;
 
+  /// The same on a device, where nothing is prepared.
+  Accuracy accuracy_on_device(const Inputs& inputs) const;
+
   /// Whether the rows, which run along all axes of `shape` but `column_axis`, are too few to repay staging them.
   static bool has_few_rows(const std::optional<Dims>& shape, size_t column_axis);
 

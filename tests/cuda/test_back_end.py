@@ -78,7 +78,9 @@ def test_all_memory_is_given_back(events):
 def test_tf32_follows_the_provider_and_is_otherwise_off():
     g = Graph()
     x = g.input(np.full((64, 64), 1 + 2**-16, np.float32))
-    model = g.model(g.MatMul(x, np.eye(64, dtype=np.float32))).SerializeToString()
+    weights = floats(RNG, 64, 64)
+    weights[:, 0] = np.arange(64) == 0
+    model = g.model(g.MatMul(x, weights)).SerializeToString()
     options = ort.SessionOptions()
     options.add_session_config_entry("ortolan.device", "cuda")
     sessions = [

@@ -166,4 +166,11 @@ def test_split_products_are_as_close_as_float32_on_long_ill_scaled_sums():
     g = Case(0, np.float32)
     scales = 10 ** g.rng.uniform(-12, 12, 4096).astype(np.float32)
     x, weights = np.abs(g.reals(32, 4096)) * scales, np.abs(g.reals(4096, 32)) / scales[:, None]
+    weights[:, 0] *= -1
     np.testing.assert_allclose(g.run(g.MatMul(g.input(x), weights))[0], np.float64(x) @ weights, rtol=1e-6)
+
+
+def test_weights_that_pick_elements_keep_every_bit():
+    g = Case(0, np.float32)
+    x = g.reals(50, 64)
+    np.testing.assert_array_equal(g.run(g.MatMul(g.input(x), np.eye(64, dtype=np.float32)))[0], x)
