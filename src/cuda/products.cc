@@ -55,7 +55,8 @@ struct Matrices {
 
 class MatrixCall {
  public:
-  MatrixCall(Queue& queue, const ProductTask& task) : queue_(queue), matrices_{*task.right, *task.left, *task.out} {
+  MatrixCall(Queue& queue, const ProductTask& task)
+      : queue_(queue), factor_(task.factor), matrices_{*task.right, *task.left, *task.out} {
     const std::array strides{task.right->strides, task.left->strides, task.out->strides};
     calls_ = merge_axes(task.out->shape, strides, row_major_order(task.out->rank() - 2));
     if (!calls_.shape.empty() && continues_rows()) lengthen_rows();
@@ -83,14 +84,13 @@ class MatrixCall {
   void operator()() {
     if (fused_.bias != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, address_of(fused_.bias->data));
     if (!method_) method_ = choose_method();
-    const float one = 1;
     const float residual_factor = fused_.residual != nullptr ? 1 : 0;
     for (int64_t call = 0; call < element_count(calls_.shape); ++call) {
       const auto start = [&](const View& view, size_t operand) {
         return view.data +
                offset_of(call, calls_.shape, calls_.strides[operand], calls_.shape.size()) * size_of(view.type);
       };
-      blas().multiply(queue_.blas_handle(), product_.get(), &one, start(*matrices_[kRight].view, kRight),
+      blas().multiply(queue_.blas_handle(), product_.get(), &factor_, start(*matrices_[kRight].view, kRight),
                       layouts_[kRight].get(), start(*matrices_[kLeft].view, kLeft), layouts_[kLeft].get(),
                       &residual_factor, start(addend(), kOut), layouts_[kOut].get(), start(*matrices_[kOut].view, kOut),
                       layouts_[kOut].get(), &*method_, queue_.workspace(), Queue::kWorkspaceBytes, queue_.stream());
@@ -170,6 +170,7 @@ class MatrixCall {
   }
 
   Queue& queue_;
+  float factor_;
   std::array<Matrices, 3> matrices_;
   MergedAxes calls_;  // The leading axes that one call cannot cover.
   std::array<Owned<cublasLtMatrixLayout_t>, 3> layouts_;

@@ -16,6 +16,7 @@ std::optional<PlainTail> as_plain_tail(const Tail& tail, const View& out, size_t
     if (a != result && b != result) return std::nullopt;
     const int other = a == result ? b : a;
     result = next++;
+    if (function.opcode == Opcode::Identity) continue;
     if (is_activation(function.opcode) && !plain.activation) {
       plain.activation = function;
       continue;
@@ -47,10 +48,10 @@ bool has_strides(const View& view, const Shape& shape, const Strides& wanted) {
   return true;
 }
 
-Ending PlainTail::ending() const {
+Ending PlainTail::ending(float factor) const {
   const Function function = activation.value_or(Function{Opcode::Identity});
-  return {static_cast<int>(function.opcode), function.alpha, function.beta, residual != nullptr && !residual_comes_last,
-          residual_comes_last};
+  return {factor,        static_cast<int>(function.opcode),           function.alpha,
+          function.beta, residual != nullptr && !residual_comes_last, residual_comes_last};
 }
 
 Launch SplitTail::after(Launch product) const {

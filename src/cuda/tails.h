@@ -10,7 +10,7 @@ bool has_strides(const View& view, const Shape& shape, const Strides& wanted);
 
 /// activation(product + bias), with a residual added before or after the activation. Any of the three may be left out.
 struct PlainTail {
-  Ending ending() const;
+  Ending ending(float factor = 1) const;
 
   const View* bias = nullptr;      // Contiguous along the columns, and the same for every row.
   const View* residual = nullptr;  // Contiguous along the columns, with evenly spaced rows.

@@ -37,9 +37,10 @@ TileArguments arguments_of(const TileTask& task, const Tiling& tiling, const Pla
   const auto narrowed = [](int64_t number) { return static_cast<unsigned>(number); };
   const Window& window = task.convolution.window;
   const auto image_axis = [&](size_t axis) {
-    return ImageAxis{divisor_of(window.output[axis]), narrowed(task.image.shape[axis + 2]),
+    const int64_t size = task.image.shape[axis + 2];  // With 1, the stride need not be aligned.
+    return ImageAxis{divisor_of(window.output[axis]), narrowed(size),
                      narrowed(window.strides[axis]),  narrowed(window.dilations[axis]),
-                     narrowed(window.pads[axis]),     narrowed(task.image.strides[axis + 2])};
+                     narrowed(window.pads[axis]),     narrowed(size > 1 ? task.image.strides[axis + 2] : 0)};
   };
   const int64_t depth = element_count(task.weights.shape, 1);
   return {.data = {},
@@ -58,7 +59,7 @@ TileArguments arguments_of(const TileTask& task, const Tiling& tiling, const Pla
           .weight_stride = narrowed(depth),
           .out_stride = narrowed(row_stride(task.out.shape, task.out.strides, order_with_innermost(4, 1)).value()),
           .residual_stride = narrowed(tail.residual_stride),
-          .ending = tail.ending()};
+          .ending = tail.ending(task.factor)};
 }
 
 }  // namespace
@@ -77,7 +78,7 @@ bool TileTask::is_scattered() const {
 
 std::optional<TileTask> as_tile_task(const Queue& queue, const ConvolutionTask& task) {
   if (task.groups != 1 || task.window.rank() != 2) return std::nullopt;
-  return if_suitable(queue, {task, *task.out, *task.image, *task.weights, false, 1});
+  return if_suitable(queue, {task, *task.out, *task.image, *task.weights, 1, false, 1});
 }
 
 std::optional<TileTask> as_tile_task(const Queue& queue, const ProductTask& task) {
@@ -95,7 +96,7 @@ std::optional<TileTask> as_tile_task(const Queue& queue, const ProductTask& task
                      {right.strides.back(), right.strides[down], 0, 0}};
   const Window window{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {1, out->shape.back()}};
   const ConvolutionTask convolution{task.out, task.left, task.right, window, 1, task.tail, task.accuracy};
-  return if_suitable(queue, {convolution, *out, *image, weights, true, task.out->rank() - 1});
+  return if_suitable(queue, {convolution, *out, *image, weights, task.factor, true, task.out->rank() - 1});
 }
 
 void order_all_ways(Queue& queue, const TileTask& task) {

@@ -18,6 +18,7 @@ struct TileTask {
   View out;                     // These three are the same arrays as [batch, channels, height, width].
   View image;
   View weights;
+  float factor;
   bool is_product;
   size_t column_axis;  // Of `convolution.out`.
 };

@@ -71,9 +71,11 @@ double library_cycles(const Gpu& gpu, const TileTask& task) {
       std::max(sums * real(task.steps()) * kStepPerSum / gpu.multiprocessors(), memory_cycles(gpu, task));
 
   // cuBLASLt can add but not activate. cuDNN does neither, and needs a dense image.
-  const Tail& tail = task.convolution.tail;
-  if (task.is_product)
-    return kShortestProduct + product + (tail.program.code.size() > tail.operands.size() ? pass_over(task.out) : 0);
+  const auto only_adds = [](const Instruction& each) {
+    return each.function.opcode == Opcode::Add || each.function.opcode == Opcode::Identity;
+  };
+  const bool is_fused = std::ranges::all_of(task.convolution.tail.program.code, only_adds);
+  if (task.is_product) return kShortestProduct + product + (is_fused ? 0 : pass_over(task.out));
   const bool needs_copy = !is_dense(task.image.shape, task.image.strides, order_with_innermost(4, 1));
   return kShortestConvolution + product + pass_over(task.out) + (needs_copy ? pass_over(task.image) : 0);
 }

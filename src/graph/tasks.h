@@ -101,6 +101,7 @@ struct ProductTask {
   const View* out;
   const View* left;
   const View* right;
+  float factor;  // It comes before the tail, and before any rounding to narrow floats.
   Tail tail;
   Accuracy accuracy;
 };

@@ -29,6 +29,27 @@ const View& as_operand(Binder& binder, const View& stack, const View& out) {
   return binder.broadcast(fits ? stack : binder.conform(stack, Layout::dense(stack.rank())), shape);
 }
 
+/// If the program sees its input 0 only scaled, that step becomes an Identity.
+float take_leading_factor(Program& program) {
+  const auto reads_sums = [](const Instruction& instruction) { return instruction.a == 0 || instruction.b == 0; };
+  const auto first = std::ranges::find_if(program.code, reads_sums);
+  if (std::ranges::count_if(program.code, reads_sums) != 1 || first->function.opcode != Opcode::Scale) return 1;
+  return std::exchange(first->function, {Opcode::Identity}).alpha;
+}
+
+/// With Scale for each Mul by a constant number, which a device can do without another operand. The program's input 1
+/// is the node's input `first_operand`.
+Program with_factors_built_in(Program program, const Inputs& inputs, size_t first_operand) {
+  for (auto& [function, a, b] : program.code) {
+    if (function.opcode != Opcode::Mul || b == 0 || b >= program.input_count) continue;
+    const Tensor* factor = inputs.constant(first_operand + b - 1);
+    if (factor == nullptr || factor->element_count() != 1) continue;
+    function = {Opcode::Scale, factor->values<float>()[0]};
+    b = a;
+  }
+  return program;
+}
+
 }  // namespace
 
 void add_matrix_task(Binder& binder, const View& out, const View& left, const View& right, Accuracy accuracy,
@@ -39,9 +60,11 @@ void add_matrix_task(Binder& binder, const View& out, const View& left, const Vi
   const DataType type = common_type(out, left, right);
   const View& a = as_operand(binder, cast(binder, left, type), out);
   const View& b = as_operand(binder, cast(binder, right, type), out);
-  if (out.type == type) return binder.add_task(ProductTask{&out, &a, &b, std::move(tail), accuracy}, {"", flops});
+  const float factor = take_leading_factor(tail.program);
+  if (out.type == type)
+    return binder.add_task(ProductTask{&out, &a, &b, factor, std::move(tail), accuracy}, {"", flops});
   const View& sums = binder.temporary(type, out.shape);
-  binder.add_task(ProductTask{&sums, &a, &b, {}, accuracy}, {"", flops});
+  binder.add_task(ProductTask{&sums, &a, &b, factor, {}, accuracy}, {"", flops});
   add_tail_step(binder, out, sums, std::move(tail));
 }
 
@@ -150,7 +173,7 @@ void Product::bind(Binder& binder) const {
   if (follower_) {
     Views operands;
     for (size_t index = own_input_count_; index < node.count(); ++index) operands.push_back(&binder.input(index));
-    tail.then(*follower_, operands);
+    tail.then(binder.is_on_device() ? with_factors_built_in(*follower_, node, own_input_count_) : *follower_, operands);
   }
 
   const Layout layout{order, columns ? Layout::Packing::Rows : Layout::Packing::Dense};

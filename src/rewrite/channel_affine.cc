@@ -21,6 +21,23 @@ std::optional<Reals> per_channel(const Value& constant, const Dims& weights) {
   return values;
 }
 
+/// Whether a device could still hold the weights as the model's narrow floats.
+bool stay_in_range(const Value& weights, const Reals& factors) {
+  constexpr float kLowestPeak = 0x1p-12;
+  constexpr float kHighestPeak = 65504;
+  if (weights.narrow_type != DataType::Float16) return true;
+  const Tensor tensor = weights.load();
+  const std::span<const float> values = tensor.values<float>();
+  for (size_t channel = 0; channel < factors.size(); ++channel) {
+    const size_t length = values.size() / factors.size();
+    float peak = 0;
+    for (const float value : values.subspan(channel * length, length))
+      peak = std::max(peak, std::fabs(value * factors[channel]));
+    if (peak != 0 && (peak < kLowestPeak || peak > kHighestPeak)) return false;
+  }
+  return true;
+}
+
 /// The weights are not read until they are packed.
 Value& scaled_weights(Graph& graph, const Value& weights, Reals factors) {
   Value& scaled = graph.add_value(weights.name);
@@ -60,7 +77,8 @@ void fold_into_convolutions(Graph& graph) {
     const bool scales = (*match)[scaled] != nullptr;
     std::optional<Reals> operand = per_channel(*(*match)[constant], *(*match)[weights]->info.shape);
     const Node& producer = *(*match)[conv]->producer;
-    if (!operand || (scales && is_scaled[producer.output().id])) return;
+    if (!operand) return;
+    if (scales && (is_scaled[producer.output().id] || !stay_in_range(*(*match)[weights], *operand))) return;
 
     std::vector<Value*> inputs = producer.inputs;
     const int64_t channels = std::ssize(*operand);

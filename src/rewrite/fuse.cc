@@ -1,5 +1,4 @@
 #include "base/convert.h"
-#include "graph/pattern.h"
 #include "ops/product.h"
 #include "rewrite/rewrite.h"
 
@@ -20,8 +19,6 @@ std::optional<Formula> formula_of(const Node* node) {
   if (op == nullptr || !op->has_usual_meaning()) return std::nullopt;
   std::optional<Program> program = op->as_program(node->input_infos());
   if (!program || program->code.size() > kLongestProgram) return std::nullopt;
-  if (const std::optional<double> factor = node->type == "Mul" ? scalar_of(*node->inputs[1]) : std::nullopt)
-    program = program_of({Opcode::Scale, static_cast<float>(*factor)});
 
   // Constants that the program has built in must not have been adding axes.
   const auto unread = node->inputs.begin() + program->input_count;

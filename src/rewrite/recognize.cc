@@ -61,7 +61,7 @@ void absorb_row_operand(Graph& graph, const std::string& norm_type, const std::s
   });
 }
 
-/// Models of narrow floats often take their softmax in float32, and cast their way to it and back.
+/// `x`, perhaps cast to narrow floats and back. Models of narrow floats do that around a softmax in float32.
 Pattern optionally_rounded(const Pattern& x) {
   const auto narrows = [](const Node& node) { return is_narrow_float(node.output().info.type); };
   const auto widens = [](const Node& node) { return is_float32(node.output()); };
@@ -143,17 +143,21 @@ void recognize_attention(Graph& graph) {
   const OptionallyScaled keys(k);
   const OptionallyScaled scores(P::node("MatMul", {queries.pattern(), keys.pattern()}));
   const P masked = P::either({scores.pattern() + mask, scores.pattern()});
-  const P weights = P::node("Softmax", {optionally_rounded(masked)}, is_softmax_of_last_axis);
+  const P logits = optionally_rounded(masked);
+  const P weights = P::node("Softmax", {logits}, is_softmax_of_last_axis);
   const P zero = P::any([](const Value& value) { return scalar_of(value) == 0 && value.rank() <= 2U; });
   const P guarded = P::node("Where", {P::node("IsNaN", {weights}), zero, weights});
+  const P final_weights = P::either({guarded, weights});
+  const P shares = optionally_rounded(final_weights);
 
-  for_each_match(graph, P::node("MatMul", {optionally_rounded(P::either({guarded, weights})), v}),
-                 [&](Node& node, const Match& match) {
-                   const auto scale =
-                       static_cast<float>(queries.scale(match) * keys.scale(match) * scores.scale(match));
-                   const auto op = std::make_shared<ScaledAttention>(scale, match[guarded] != nullptr);
-                   graph.redefine(node, "Attention", op, {match[q], match[k], match[v], match[mask]});
-                 });
+  for_each_match(graph, P::node("MatMul", {shares, v}), [&](Node& node, const Match& match) {
+    // In a model of float32, a rounding is there because it is wanted.
+    const bool has_casts = match[logits] != match[masked] || match[shares] != match[final_weights];
+    if (has_casts && !(match[masked]->narrow_type && match[shares]->narrow_type)) return;
+    const auto scale = static_cast<float>(queries.scale(match) * keys.scale(match) * scores.scale(match));
+    const auto op = std::make_shared<ScaledAttention>(scale, match[guarded] != nullptr);
+    graph.redefine(node, "Attention", op, {match[q], match[k], match[v], match[mask]});
+  });
 
   // Heads are merged by a Transpose and a Reshape, which cost nothing if the result already lies that way.
   graph.edit([](Node& node) {

@@ -41,6 +41,7 @@ Tensor DeviceContext::new_output(const Segment::Output& output, bool keeps_outpu
   const Accelerator& accelerator = *plan_.accelerator();
   const Memory memory = results_.allocate(checked_byte_count(type, output.shape),
                                           [&](size_t bytes) { return accelerator.allocate(bytes); });
+  accelerator.wait_for_caller();  // It may have let go of this memory while its own stream still reads it.
   return Tensor::wrap_buffer(type, output.shape, memory.get(), memory, accelerator.device());
 }
 

@@ -153,9 +153,8 @@ void Model::Engine::run_as_compiled(const std::vector<NamedTensor>& inputs, std:
   const BudgetScope budget(options.memory_limit);
   const CallerScope caller;
   const auto is_on_device = [](const NamedTensor& given) { return !given.tensor.device().is_cpu(); };
-  // An output may get memory that the caller has let go of while its own stream still reads it.
-  if (accelerator != nullptr && (options.keeps_outputs_on_device || std::ranges::any_of(inputs, is_on_device) ||
-                                 std::ranges::any_of(outputs, is_on_device)))
+  if (accelerator != nullptr &&
+      (std::ranges::any_of(inputs, is_on_device) || std::ranges::any_of(outputs, is_on_device)))
     accelerator->wait_for_caller();
   std::vector<Tensor> results =
       runner_.run(arranged, {destinations, options.keeps_outputs_on_device}, threads_, observer_for(options.profile));

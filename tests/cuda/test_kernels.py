@@ -151,6 +151,24 @@ def test_sums_of_narrow_floats_do_not_overflow():
     assert [np.unique(mean).tolist() for mean in means] == [[60000], [60000]]
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("activation", ["Identity", "Relu", "Softsign"])
+def test_a_product_is_scaled_before_it_is_rounded(activation, sign):
+    g = Case(0, np.float16)
+    weights = np.abs(g.reals(1024, 16)) + np.float16(16)
+    weights[0, 0] *= sign
+    weights[0, 1] = 0.001
+    y = g.Gemm(g.input(np.full((8, 1024), 16, np.float16)), weights, g.reals(16), alpha=2**-10, beta=0.5)
+    g.check(getattr(g, activation)(y))
+
+
+@pytest.mark.parametrize(("weight", "x"), [(300, 1e-3), (1e-4, 1e4)])
+def test_a_factor_after_a_convolution_does_not_take_its_weights_out_of_range(weight, x):
+    g = Case(0, np.float16)
+    y = g.Conv(g.input(np.full((1, 8, 4, 4), x, np.float16)), np.full((8, 8, 1, 1), weight, np.float16))
+    g.check(g.Mul(y, np.array(weight, np.float16)))
+
+
 @pytest.mark.parametrize("special", [np.inf, -np.inf, np.nan, np.finfo(np.float32).max])
 def test_split_products_keep_special_values_to_their_own_rows(special):
     g = Case(0, np.float32)

@@ -265,3 +265,25 @@ def test_the_weights_of_a_large_recurrence_are_prepared_at_load(rng, steps_of):
     g = Graph()
     y = g.LSTM(g.input(floats(rng, 4, 1, 256)), floats(rng, 1, 1024, 256), floats(rng, 1, 1024, 256), hidden_size=256)
     assert steps_of(g, y) == ["MatMul", "LSTM"]
+
+
+@pytest.mark.parametrize("rounds_scores", [True, False])
+def test_attention_in_float32_keeps_the_roundings_that_it_asks_for(rng, rounds_scores):
+    g = Graph()
+
+    def rounded(x, is_rounded):
+        return g.Cast(g.Cast(x, to=16), to=1) if is_rounded else x
+
+    q, k, v = (g.input(np.round(4 * floats(rng, 2, 16, 16)) / 4) for _ in range(3))
+    weights = g.Softmax(rounded(g.MatMul(g.Mul(q, f32(0.375)), k), rounds_scores))
+    model = g.model(g.MatMul(rounded(weights, not rounds_scores), v))
+    np.testing.assert_allclose(*(session(model, rewrite).run(None, g.feeds) for rewrite in [True, False]), atol=1e-5)
+
+
+def test_a_gelu_in_float16_is_recognised_by_its_rounded_constant(rng, steps_of):
+    g = Graph()
+    x = g.Neg(g.input(np.float16(floats(rng, 100))))
+    twice_phi = g.Add(g.Erf(g.Div(x, np.array(2**0.5, np.float16))), np.array(1, np.float16))
+    y = g.Mul(g.Mul(x, twice_phi), np.array(0.5, np.float16))
+    assert steps_of(g, y) == ["Cast+Neg+Gelu+Cast"]
+    check(g, y, oracle=by_reference, tolerance=2e-3)

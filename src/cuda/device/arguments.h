@@ -70,8 +70,9 @@ struct PoolSettings {
   WindowAxis axes[3];
 };
 
-/// What a kernel does to a sum, after adding the bias.
+/// What a kernel does to a sum. The bias is added after the factor.
 struct Ending {
+  float factor;
   int activation;  // An Opcode.
   float alpha;
   float beta;
