@@ -28,7 +28,7 @@ from types import ModuleType
 from typing import Any
 from unittest import mock
 
-os.environ.update(ORT_DISABLE_TELEMETRY="1", YOLO_OFFLINE="1", ORTOLAN_CUDA="1")
+os.environ.update(ORT_DISABLE_TELEMETRY="1", YOLO_OFFLINE="1")
 os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", CUDNN_CONV_WSCAP_DBG="4096")  # Rows share the machine.
 import numpy as np
 import onnxruntime

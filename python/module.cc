@@ -3,10 +3,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <ortolan/device.h>
 
 #include "arrays.h"
 #include "gpu_arrays.h"
-#include "ort/cuda_provider.h"
 #include "ort/table.h"
 #include "ort/type_info.h"
 #include "sessions.h"
@@ -82,6 +82,6 @@ NB_MODULE(_core, module) {
 
   module.attr("ONNXRUNTIME_RELEASE") = ort::kRelease;
   module.def("version", version);
-  module.def("offers_cuda", ort::offers_cuda);
+  module.def("is_cuda_installed", is_cuda_installed);
   module.def("instruction_set", instruction_set);
 }

@@ -8,6 +8,9 @@ namespace ortolan {
 /// From "cpu", "cuda" or such as "cuda:1".
 ORTOLAN_API Device device_named(std::string_view name);
 
+/// Whether the back end, NVIDIA's driver and its libraries are all there. Starts no GPU, so the process may still fork.
+ORTOLAN_API bool is_cuda_installed();
+
 /// Throws with what is missing, unless a model can be loaded on it.
 ORTOLAN_API void require_device(Device device);
 

@@ -1,4 +1,4 @@
-"""Providers, devices and memory: the CPU, and CUDA where ORTOLAN_CUDA=1 asks for it."""
+"""Providers, devices and memory: the CPU, and CUDA."""
 
 import enum
 import warnings
@@ -16,21 +16,21 @@ Provider = str | tuple[str, ProviderOptions]
 
 
 def get_available_providers() -> list[str]:
-    return [CUDA_PROVIDER, CPU_PROVIDER] if _core.offers_cuda() else [CPU_PROVIDER]
+    return [CUDA_PROVIDER, CPU_PROVIDER] if _core.is_cuda_installed() else [CPU_PROVIDER]
 
 
 def get_all_providers() -> list[str]:
-    return get_available_providers()
+    return [CUDA_PROVIDER, CPU_PROVIDER]
 
 
 def get_device() -> str:
-    return "GPU" if _core.offers_cuda() else "CPU"
+    return "GPU" if _core.is_cuda_installed() else "CPU"
 
 
 def is_gpu(device: str) -> bool:
     """Raises for a device that Ortolan does not offer."""
-    if device.lower() != "cpu" and not (device.lower() == "cuda" and _core.offers_cuda()):
-        raise Unsupported(f"Can't allocate memory on the {device} device: Ortolan runs on the CPU")
+    if device.lower() not in ("cpu", "cuda"):
+        raise Unsupported(f"Can't allocate memory on the {device} device: Ortolan has 'cpu' and 'cuda'")
     return device.lower() == "cuda"
 
 
@@ -57,7 +57,7 @@ def choose_providers(
 
 
 def _reason_to_pass_over(name: str, settings: dict[str, str]) -> str:
-    if name not in get_available_providers():
+    if name not in get_all_providers():
         available = ", ".join(get_available_providers())
         return f"Specified provider {name!r} is not in available provider names.Available providers: {available!r}"
     try:

@@ -11,12 +11,7 @@ class CudaAccelerator final : public Accelerator {
       : device_(options.device),
         gpu_(Gpu::numbered(device_.index)),
         callers_stream_(static_cast<CUstream>(options.stream)),
-        allows_tf32_(options.allows_tf32) {
-    // One that is missing is reported at load, when the caller can still fall back on the CPU.
-    compiler();
-    blas();
-    dnn();
-  }
+        allows_tf32_(options.allows_tf32) {}
 
   Device device() const override { return device_; }
   Memory allocate(size_t bytes) const override { return gpu_.allocate(bytes); }
@@ -37,10 +32,15 @@ class CudaAccelerator final : public Accelerator {
 
 }  // namespace
 
+extern "C" ORTOLAN_API void ortolan_require_libraries() {
+  require_libraries();
+}
+
 extern "C" ORTOLAN_API Accelerator* ortolan_open_accelerator(const char* version, const Options& options) {
   if (std::string_view(version) != ORTOLAN_VERSION)
     fail(ErrorKind::Unsupported, "libortolan_cuda.so is of Ortolan {}, but the engine is of {}", ORTOLAN_VERSION,
          version);
+  require_libraries();
   return new CudaAccelerator(options);
 }
 

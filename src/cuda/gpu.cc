@@ -8,13 +8,6 @@ namespace ortolan::cuda {
 namespace {
 
 void require_device(int index) {
-  int version = 0;
-  driver().version(&version);
-  if (version / 1000 < CUDA_VERSION / 1000) {
-    fail(ErrorKind::Unsupported,
-         "NVIDIA's driver serves CUDA {}.{}, but Ortolan was built for CUDA {}; update the driver", version / 1000,
-         version % 1000 / 10, CUDA_VERSION / 1000);
-  }
   int count = 0;
   const CUresult status = driver().initialize.unchecked(0);
   if (status != CUDA_ERROR_NO_DEVICE) {

@@ -110,4 +110,17 @@ const Dnn& dnn() {
   return *opened;
 }
 
+void require_libraries() {
+  int version = 0;
+  driver().version(&version);
+  if (version / 1000 < kCudaMajor) {
+    fail(ErrorKind::Unsupported,
+         "NVIDIA's driver serves CUDA {}.{}, but Ortolan was built for CUDA {}; update the driver", version / 1000,
+         version % 1000 / 10, kCudaMajor);
+  }
+  compiler();
+  blas();
+  dnn();
+}
+
 }  // namespace ortolan::cuda

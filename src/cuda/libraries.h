@@ -161,4 +161,7 @@ const Compiler& compiler();
 const Blas& blas();
 const Dnn& dnn();
 
+/// Opens them all, so that one that is missing is reported while the caller can still fall back on the CPU.
+void require_libraries();
+
 }  // namespace ortolan::cuda

@@ -4,10 +4,8 @@
 
 #include <bit>
 #include <charconv>
-#include <cstdlib>
 
 #include "ort/allocators.h"
-#include "ort/providers.h"
 #include "ort/table.h"
 
 /// The first form of the options, as far as we read it.
@@ -44,10 +42,7 @@ void require_stream_key(const std::string& key) {
 }
 
 void add_cuda_option_slots(Table& api) {
-  api.add("CreateCUDAProviderOptions", [] {
-    if (!offers_cuda()) refuse_vendor("CUDA");
-    return new OrtCUDAProviderOptionsV2;
-  });
+  api.add("CreateCUDAProviderOptions", [] { return new OrtCUDAProviderOptionsV2; });
   api.add_release<OrtCUDAProviderOptionsV2>("ReleaseCUDAProviderOptions");
   api.add("UpdateCUDAProviderOptions",
           [](OrtCUDAProviderOptionsV2& options, const char* const* keys, const char* const* values, size_t count) {
@@ -71,13 +66,7 @@ void add_cuda_option_slots(Table& api) {
 
 }  // namespace
 
-bool offers_cuda() {
-  const char* setting = std::getenv("ORTOLAN_CUDA");
-  return setting != nullptr && std::string_view(setting) == "1";
-}
-
 void append_cuda(OrtSessionOptions& options, const Config& settings) {
-  if (!offers_cuda()) refuse_vendor("CUDA");
   const Device device{Device::Kind::Cuda, static_cast<int>(number_at(settings, "device_id", 0))};
   const bool allows_tf32 = number_at(settings, "use_tf32", 1) != 0;
   void* stream = std::bit_cast<void*>(number_at(settings, kStreamKey, 0));
@@ -89,16 +78,15 @@ void append_cuda(OrtSessionOptions& options, const Config& settings) {
 
 void add_cuda_slots(Table& api) {
   add_cuda_option_slots(api);
+  api.add_refusals({"SetCurrentGpuDeviceId", "GetCurrentGpuDeviceId"}, [] {
+    fail(ErrorKind::Unsupported, "Ortolan has no current GPU. Give the CUDA provider a device_id instead.");
+  });
   api.add("SessionOptionsAppendExecutionProvider_CUDA_V2",
           [](OrtSessionOptions& options, const OrtCUDAProviderOptionsV2* cuda) {
-            if (!offers_cuda()) refuse_vendor("CUDA");
             append_cuda(options, present(cuda).config);
           });
   api.add("SessionOptionsAppendExecutionProvider_CUDA",
           [](OrtSessionOptions& options, const OrtCUDAProviderOptions* cuda) {
-            if (!offers_cuda())
-              fail_with(OrtErrorCode::Fail,
-                        "OrtSessionOptionsAppendExecutionProvider_Cuda: Failed to load shared library. {}", kOnlyCpu);
             Config settings{{{"device_id", std::to_string(present(cuda).device_id)}}};
             if (cuda->has_stream != 0) set_stream(settings, cuda->stream);
             append_cuda(options, settings);

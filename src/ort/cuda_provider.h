@@ -1,4 +1,4 @@
-// ONNX Runtime's CUDA provider. No GPU has run it yet, so programs are offered it only with ORTOLAN_CUDA=1.
+// ONNX Runtime's CUDA provider.
 #pragma once
 
 #include "ort/options.h"
@@ -11,8 +11,6 @@ struct OrtCUDAProviderOptionsV2 {
 namespace ortolan::ort {
 
 inline constexpr const char* kCudaProvider = "CUDAExecutionProvider";
-
-bool offers_cuda();
 
 /// Throws with what is missing, and leaves `options` as they were.
 void append_cuda(OrtSessionOptions& options, const Config& settings);

@@ -1,7 +1,6 @@
 #include "ort/memory_info.h"
 
 #include "base/leaf_mutex.h"
-#include "ort/cuda_provider.h"
 #include "ort/table.h"
 
 namespace ortolan::ort {
@@ -34,9 +33,10 @@ const OrtMemoryInfo& memory_on(Device device, const OrtMemoryInfo& kind) {
 
 Device device_of(const OrtMemoryInfo& info) {
   if (info.device_type == OrtMemoryInfoDeviceType::Cpu) return {};
-  require_argument(info.name == "Cuda" && offers_cuda(),
-                   "No requested allocator available: '{}' is a device's memory, and only the CPU's can be used",
-                   info.name);
+  require_argument(
+      info.name == "Cuda",
+      "No requested allocator available: '{}' is a device's memory, and only the CPU's and CUDA's can be used",
+      info.name);
   return {Device::Kind::Cuda, info.id};
 }
 

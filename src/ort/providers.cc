@@ -1,6 +1,8 @@
 // Execution providers and their devices. Those that Ortolan lacks are refused in ONNX Runtime's words.
 #include "ort/providers.h"
 
+#include <ortolan/device.h>
+
 #include "base/processor.h"
 #include "ort/cuda_provider.h"
 #include "ort/key_values.h"
@@ -20,6 +22,9 @@ struct OrtEpDevice {
 
 namespace ortolan::ort {
 namespace {
+
+constexpr std::string_view kOwnProviders =
+    "Ortolan stands in for ONNX Runtime here, and has the CPU and CUDA providers.";
 
 const OrtEpDevice* const* cpu_devices() {
   static const OrtEpDevice* const device = new OrtEpDevice;
@@ -48,14 +53,13 @@ void append_provider(const std::string& name) {
   if (name == "CPU" || name == kCpuProvider) return;
   for (const ProviderName& known : kKnown) {
     require_argument(name != known.brief && name != text("{}ExecutionProvider", known.prefix),
-                     "{} execution provider is not supported in this build. {}", name, kOnlyCpu);
+                     "{} execution provider is not supported in this build. {}", name, kOwnProviders);
   }
   fail(ErrorKind::InvalidArgument, "Unknown provider name '{}'. Currently supported values are 'CPU' and '{}'. {}",
-       name, kCpuProvider, kOnlyCpu);
+       name, kCpuProvider, kOwnProviders);
 }
 
 void add_vendor_refusals(Table& api) {
-  api.add_refusals({"SetCurrentGpuDeviceId", "GetCurrentGpuDeviceId"}, [] { refuse_vendor("CUDA"); });
   api.add_refusals({"SessionOptionsAppendExecutionProvider_TensorRT",
                     "SessionOptionsAppendExecutionProvider_TensorRT_V2", "CreateTensorRTProviderOptions"},
                    [] { refuse_vendor("TensorRT"); });
@@ -71,7 +75,7 @@ void add_vendor_refusals(Table& api) {
   api.add_refusals({"SessionOptionsAppendExecutionProvider_MIGraphX"}, [] { refuse_vendor("MIGraphX"); });
   api.add_refusals({"SessionOptionsAppendExecutionProvider_VitisAI"}, [] { refuse_vendor("VitisAI"); });
   api.add_refusals({"GetExecutionProviderApi"},
-                   [] { fail(ErrorKind::InvalidArgument, "Specified provider is not supported. {}", kOnlyCpu); });
+                   [] { fail(ErrorKind::InvalidArgument, "Specified provider is not supported. {}", kOwnProviders); });
 }
 
 void add_device_slots(Table& api) {
@@ -108,7 +112,7 @@ void add_device_slots(Table& api) {
 }  // namespace
 
 void refuse_vendor(std::string_view name) {
-  fail_with(OrtErrorCode::Fail, "{} execution provider is not enabled in this build. {}", name, kOnlyCpu);
+  fail_with(OrtErrorCode::Fail, "{} execution provider is not enabled in this build. {}", name, kOwnProviders);
 }
 
 void add_provider_slots(Table& api) {
@@ -116,7 +120,7 @@ void add_provider_slots(Table& api) {
   add_device_slots(api);
   api.add("GetAvailableProviders", [](char**& names) {
     static std::array all{const_cast<char*>(kCudaProvider), const_cast<char*>(kCpuProvider)};
-    const std::span available = std::span(all).last(offers_cuda() ? 2 : 1);
+    const std::span available = std::span(all).last(is_cuda_installed() ? 2 : 1);
     names = available.data();
     return static_cast<int>(available.size());
   });

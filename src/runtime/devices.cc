@@ -18,19 +18,30 @@ Tensor filled_from(const Accelerator& accelerator, Tensor target, const Tensor& 
   return target;
 }
 
-}  // namespace
-
-std::shared_ptr<const Accelerator> open_accelerator(const Options& options) {
-  if (options.device.is_cpu()) return nullptr;
-  void* library = nullptr;
+void* cuda_back_end() {
   try {
-    library = open_library("libortolan_cuda.so");
+    return open_library("libortolan_cuda.so");
   } catch (const Error& error) {
     fail(ErrorKind::Unsupported,
          "this Ortolan has no CUDA back end, which is built where a CUDA toolkit with cuDNN is found ({})",
          error.what());
   }
-  auto* open = reinterpret_cast<OpenAccelerator*>(find_symbol(library, "ortolan_open_accelerator"));
+}
+
+}  // namespace
+
+bool is_cuda_installed() {
+  try {
+    reinterpret_cast<void (*)()>(find_symbol(cuda_back_end(), "ortolan_require_libraries"))();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::shared_ptr<const Accelerator> open_accelerator(const Options& options) {
+  if (options.device.is_cpu()) return nullptr;
+  auto* open = reinterpret_cast<OpenAccelerator*>(find_symbol(cuda_back_end(), "ortolan_open_accelerator"));
   return std::shared_ptr<const Accelerator>(open(ORTOLAN_VERSION, options));
 }
 

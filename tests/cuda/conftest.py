@@ -1,11 +1,8 @@
 """These run on a GPU, or with the emulator's folder in LD_LIBRARY_PATH. Those that count calls need the latter."""
 
 import ctypes
-import os
 
 import pytest
-
-os.environ["ORTOLAN_CUDA"] = "1"
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import ctypes
 import json
 import os
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -183,10 +184,19 @@ def test_the_cpu_takes_over_only_where_it_is_listed():
     assert on_gpu(NETWORK).get_providers() == [CUDA, CPU]
 
 
-def test_it_is_not_offered_unless_it_is_asked_for(monkeypatch):
+def test_it_is_listed_only_where_all_that_it_needs_is_installed(tmp_path):
     assert ort.get_available_providers() == [CUDA, CPU]
-    monkeypatch.delenv("ORTOLAN_CUDA")
-    assert ort.get_available_providers() == [CPU]
+    (tmp_path / "libcudnn.so.9").symlink_to(ROOT / "build/dev/libortolan.so")
+    program = """
+import sys, ortolan
+print(*ortolan.get_available_providers())
+ortolan.InferenceSession(sys.argv[1], providers=ortolan.get_all_providers())
+"""
+    variables = os.environ | {"LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    words = [sys.executable, "-c", program, ROOT / "demo/digits.onnx"]
+    result = subprocess.run(words, capture_output=True, text=True, env=variables, check=True)
+    assert result.stdout.split() == [CPU]
+    assert "libcudnn.so.9 is too old" in result.stderr
 
 
 def test_failed_runs_leave_the_session_usable():

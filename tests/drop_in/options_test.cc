@@ -80,7 +80,9 @@ TEST_F(DropIn, OtherProvidersAreRefused) {
   EXPECT_THAT(failure_of([&] { options.AppendExecutionProvider("cpu"); }), HasSubstr("2: Unknown provider name 'cpu'"));
   EXPECT_THAT(failure_of([] { Ort::TensorRTProviderOptions(); }),
               HasSubstr("1: TensorRT execution provider is not enabled"));
-  EXPECT_THAT(Ort::GetAvailableProviders(), ElementsAre("CPUExecutionProvider"));
+  EXPECT_THAT(Ort::GetAvailableProviders(),
+              testing::AnyOf(ElementsAre("CPUExecutionProvider"),
+                             ElementsAre("CUDAExecutionProvider", "CPUExecutionProvider")));
 }
 
 TEST_F(DropIn, TheOneDeviceIsTheCpu) {

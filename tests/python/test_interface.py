@@ -135,8 +135,8 @@ def test_values_share_memory_with_arrays_and_through_dlpack():
 
     bits = ort.OrtValue.ortvalue_from_numpy_with_onnx_type(np.array([0x3F80], np.uint16), TensorProto.BFLOAT16)
     assert_close([bits.numpy()], [np.ones(1, ml_dtypes.bfloat16)])
-    with pytest.raises(ort.Unsupported, match="cuda"):
-        ort.OrtValue.ortvalue_from_numpy(array, "cuda", 0)
+    with pytest.raises(ort.Unsupported, match="cann"):
+        ort.OrtValue.ortvalue_from_numpy(array, "cann", 0)
 
 
 def test_a_binding_writes_into_the_callers_memory_even_an_inputs():

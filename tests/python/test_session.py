@@ -115,10 +115,12 @@ def test_one_session_serves_many_threads(demo, rng):
 
 
 def test_the_cpu_stands_in_for_a_provider_only_if_listed(demo):
-    with pytest.raises(ort.Unsupported, match="CUDAExecutionProvider"):
-        ort.InferenceSession(demo / "digits.onnx", providers=["CUDAExecutionProvider"])
+    with pytest.raises(ort.Unsupported, match="TensorrtExecutionProvider"):
+        ort.InferenceSession(demo / "digits.onnx", providers=["TensorrtExecutionProvider"])
     with pytest.warns(UserWarning, match="runs on the CPU"):
-        ort.InferenceSession(demo / "digits.onnx", providers=[("CUDAExecutionProvider", {}), "CPUExecutionProvider"])
+        ort.InferenceSession(
+            demo / "digits.onnx", providers=[("TensorrtExecutionProvider", {}), "CPUExecutionProvider"]
+        )
 
 
 def test_the_memory_of_one_huge_input_goes_back(rng):
