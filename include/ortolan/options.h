@@ -56,7 +56,7 @@ struct Options {
   /// Supplies the memory that runs plan for: their working memory and their outputs. Returns null if there is none.
   std::function<std::shared_ptr<void>(size_t bytes)> allocator;
 
-  /// Where the model runs. Nodes that a GPU cannot run stay on the CPU. No GPU has run this yet: see docs/gpu.md.
+  /// Where the model runs. Nodes that a GPU cannot run stay on the CPU.
   Device device;
 
   /// Lets a GPU round the operands of float32 products to TF32.

@@ -78,9 +78,6 @@ void append_cuda(OrtSessionOptions& options, const Config& settings) {
 
 void add_cuda_slots(Table& api) {
   add_cuda_option_slots(api);
-  api.add_refusals({"SetCurrentGpuDeviceId", "GetCurrentGpuDeviceId"}, [] {
-    fail(ErrorKind::Unsupported, "Ortolan has no current GPU. Give the CUDA provider a device_id instead.");
-  });
   api.add("SessionOptionsAppendExecutionProvider_CUDA_V2",
           [](OrtSessionOptions& options, const OrtCUDAProviderOptionsV2* cuda) {
             append_cuda(options, present(cuda).config);
